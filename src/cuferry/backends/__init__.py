@@ -1,0 +1,1 @@
+"""The devices that hold memory and run kernels: a GPU, or its stand-in on the CPU."""

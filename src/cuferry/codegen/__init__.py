@@ -1,0 +1,1 @@
+"""From the type tree to C++ text."""

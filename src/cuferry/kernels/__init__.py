@@ -1,0 +1,1 @@
+"""Compiled modules and checked launches."""

@@ -1,0 +1,1 @@
+"""The type tree, its layouts and their comparison. No CUDA and no compiler."""

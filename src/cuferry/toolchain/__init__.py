@@ -1,0 +1,1 @@
+"""Finding and running compilers, and reading what they produce."""

@@ -1,0 +1,1 @@
+"""Moving values between host and device."""
