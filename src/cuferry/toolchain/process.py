@@ -1,0 +1,86 @@
+"""Run a compiler: no shell, no input, and a time limit that also ends its children."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import ToolchainError
+
+DEFAULT_TIME_LIMIT = 300.0
+
+_running: dict[int, int] = {}  # Process group to the thread that waits for it.
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+
+
+def time_limit() -> float:
+    """Seconds that one compile may take: $CUFERRY_COMPILE_TIMEOUT, or five minutes."""
+    text = os.environ.get("CUFERRY_COMPILE_TIMEOUT")
+    if not text:
+        return DEFAULT_TIME_LIMIT
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1e6:
+            return float(text)
+    raise ToolchainError(f"CUFERRY_COMPILE_TIMEOUT is {text!r}. Set it to a positive number of seconds.")
+
+
+def run(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    cwd: str | os.PathLike[str] | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> Finished:
+    """Run `command` to its end. `env` is added to this process's environment."""
+    limit = time_limit() if timeout is None else timeout
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise ToolchainError(f"Could not start {os.fspath(command[0])}: {error}") from None
+    _running[process.pid] = threading.get_ident()
+    with process:
+        try:
+            stdout, stderr = process.communicate(timeout=limit)
+        except BaseException as error:
+            _end_group(process.pid)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise ToolchainError(
+                    f"{Path(command[0]).name} was stopped after {limit:g} s. "
+                    "If it needs longer, raise CUFERRY_COMPILE_TIMEOUT (seconds)."
+                ) from None
+            raise
+        finally:
+            del _running[process.pid]
+    return Finished(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def stop(threads: set[int]) -> None:
+    """End what `threads` are running. Compilers have their own sessions, so Ctrl-C does not reach them."""
+    for group, thread in list(_running.items()):
+        if thread in threads:
+            _end_group(group)
+
+
+def _end_group(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
