@@ -1,0 +1,147 @@
+"""Compiler command lines, in the spellings of g++, clang++ and nvcc."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from cuferry.errors import ToolchainError
+
+_LONG_NAMES = {
+    "--include-path": "-I",
+    "--system-include": "-isystem",
+    "--pre-include": "-include",
+    "--define-macro": "-D",
+    "--undefine-macro": "-U",
+    "--std": "-std",
+    "--compiler-options": "-Xcompiler",
+    "--compiler-bindir": "-ccbin",
+    "--options-file": "-optf",
+    "--output-file": "-o",
+    "--x": "-x",
+    "--generate-code": "-gencode",
+    "--gpu-architecture": "-arch",
+    "--gpu-code": "-code",
+    "--dependency-output": "-MF",
+    "--dependency-target-name": "-MT",
+}
+PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot")
+_GLUED = ("-I", "-D", "-U", "-isystem", "-iquote", "-idirafter")
+_WITH_VALUE = {
+    *PATH_OPTIONS,
+    *_LONG_NAMES.values(),
+    *(
+        "-MQ",
+        "-Xclang",
+        "-Xptxas",
+        "-Xcudafe",
+        "-Xlinker",
+        "-Xnvlink",
+        "-Xfatbin",
+        "-Xpreprocessor",
+        "-target",
+    ),
+    *("--ptxas-options", "--linker-options", "-diag-suppress", "--diag-suppress", "--default-stream", "-rdc"),
+}
+_NVCC_LISTS = ("-I", "-isystem", "-include", "-D", "-U", "-optf")
+_MAX_NESTING = 16
+
+Option = tuple[str, str | None]
+"""A flag under its short name, and its value if it takes one."""
+
+
+def read_options(words: Sequence[str], directory: Path, *, nvcc: bool, _depth: int = 0) -> list[Option]:
+    """Pair flags with their values, read response files, and make paths absolute against `directory`."""
+    options: list[Option] = []
+    for name, value in _pairs(words):
+        if value is None:
+            if name.startswith("@"):
+                options += _response_file(directory / name[1:], directory, nvcc, _depth)
+            else:
+                options.append((name, None))
+            continue
+        for item in _split_list(value) if nvcc and name in _NVCC_LISTS else [value]:
+            if name == "-optf":
+                options += _response_file(directory / item, directory, nvcc, _depth)
+            elif name in ("-include", "-imacros") and not (directory / item).exists():
+                options.append((name, item))  # The compiler will look along the include path.
+            elif name in PATH_OPTIONS:
+                options.append((name, os.path.abspath(directory / item)))
+            else:
+                options.append((name, item))
+    return options
+
+
+def host_options(options: Iterable[Option], directory: Path) -> list[Option]:
+    """What nvcc hands to its host compiler out of these options."""
+    passed: list[Option] = []
+    for name, value in options:
+        if name == "-Xcompiler":
+            words = [word for item in _split_list(value or "") for word in split_command(item, "-Xcompiler")]
+            passed += read_options(words, directory, nvcc=False)
+        elif name in (*PATH_OPTIONS, "-D", "-U", "-std") or re.fullmatch(
+            r"-O\d|-m(?!axr|in).*|-f(?!tz|mad|atbin|orward).*", name
+        ):
+            passed.append((name, value))
+    return passed
+
+
+def spell(options: Iterable[Option], *, nvcc: bool = False) -> list[str]:
+    """Options as the words of a command line."""
+    words: list[str] = []
+    for name, value in options:
+        if value is None:
+            words.append(name)
+            continue
+        if nvcc and name == "-D":
+            value = _escape_commas(value)
+        if name in ("-I", "-D", "-U"):
+            words.append(name + value)
+        elif name in ("-std", "--sysroot", "-arch", "-code", "-gencode", "-rdc", "-Xcompiler"):
+            words.append(f"{name}={value}")
+        else:
+            words += [name, value]
+    return words
+
+
+def split_command(text: str, source: object) -> list[str]:
+    """Split as a shell would, without running one."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise ToolchainError(f"{source}: cannot split {text[:80]!r} into flags: {error}.") from None
+
+
+def _pairs(words: Sequence[str]) -> Iterator[Option]:
+    rest = iter(words)
+    for word in rest:
+        head, equals, tail = word.partition("=")
+        name = _LONG_NAMES.get(head, head)
+        if name in _WITH_VALUE:
+            yield name, tail if equals else next(rest, "")
+        elif glued := next((prefix for prefix in _GLUED if word.startswith(prefix)), None):
+            yield glued, word.removeprefix(glued)
+        else:
+            yield word, None
+
+
+def _split_list(value: str) -> list[str]:
+    """nvcc splits a value at each comma that is neither escaped nor inside double quotes."""
+    return [item.replace("\\,", ",") for item in re.findall(r'(?:\\,|"[^"]*"|[^,])+', value)]
+
+
+def _escape_commas(value: str) -> str:
+    return re.sub(r'"[^"]*"|,', lambda match: "\\," if match[0] == "," else match[0], value)
+
+
+def _response_file(path: Path, directory: Path, nvcc: bool, depth: int) -> list[Option]:
+    if depth == _MAX_NESTING:
+        raise ToolchainError(f"The response file {path} includes itself.")
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError as error:
+        raise ToolchainError(
+            f"Cannot read the response file {path}: {error.strerror}. Configure the build again."
+        ) from None
+    return read_options(split_command(text, path), directory, nvcc=nvcc, _depth=depth + 1)
