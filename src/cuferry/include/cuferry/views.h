@@ -97,7 +97,9 @@ struct matrix {
     CUFERRY_HD constexpr size_t size() const { return rows_ * cols_; }
     CUFERRY_HD constexpr size_t row_stride() const { return row_stride_; }
     CUFERRY_HD constexpr size_t col_stride() const { return col_stride_; }
-    CUFERRY_HD constexpr size_t pitch() const { return row_stride_ > col_stride_ ? row_stride_ : col_stride_; }
+    CUFERRY_HD constexpr size_t pitch() const {
+        return row_stride_ > col_stride_ ? row_stride_ : col_stride_;
+    }
     CUFERRY_HD constexpr T* data() const { return data_; }
     CUFERRY_HD T& operator()(size_t r, size_t c) const {
         return *detail::advance(data_, r * row_stride_ + c * col_stride_);

@@ -1,0 +1,173 @@
+// A block of memory that orders the work done on it, whichever streams that work is on.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device.h"
+
+namespace cuferry::detail {
+
+/// Bracket each piece of work with `begin` and `end`. Dropping an allocation never frees memory that
+/// such work still uses.
+class allocation {
+public:
+    allocation(device& owner, memory kind, size_t bytes, queue on, bool oversubscribe = false)
+        : owner_(owner), kind_(kind), bytes_(bytes),
+          start_(owner.allocate(kind, std::max<size_t>(bytes, 1), on.stream, oversubscribe)) {
+        ++owner_.count.allocations;
+        owner_.count.allocated_bytes += bytes_;
+        try {
+            if (pooled()) end(on);
+        } catch (...) {
+            retire();
+            throw;
+        }
+    }
+
+    /// Memory that someone else frees. `keeper` is held until the work on it has ended.
+    allocation(device& owner, address start, size_t bytes, std::shared_ptr<void> keeper)
+        : owner_(owner), kind_(memory::device), bytes_(bytes), start_(start), foreign_(true),
+          keeper_(std::move(keeper)) {}
+
+    allocation(const allocation&) = delete;
+    allocation& operator=(const allocation&) = delete;
+    ~allocation() { retire(); }
+
+    device& owner() const { return owner_; }
+    memory kind() const { return kind_; }
+    address start() const { return start_; }
+    size_t bytes() const { return bytes_; }
+
+    /// Makes `on` wait for earlier work on this memory.
+    void begin(queue on) {
+        std::lock_guard<std::mutex> lock(mutex_);
+        if (on.capturing) return begin_capture(on.stream);
+        if (pending_ && (last_ != on.stream || address_of(last_) == cu::per_thread_stream))
+            api().check(api().cuStreamWaitEvent(on.stream, finished(), 0), "cuStreamWaitEvent");
+        if (std::exchange(on_host_, false)) owner_.prefetch(start_, bytes_, on.stream);
+    }
+
+    /// Notes that work on this memory has been put on `on`.
+    void end(queue on) {
+        if (on.capturing) return;
+        std::lock_guard<std::mutex> lock(mutex_);
+        pending_ = true;
+        recorded_ = false;
+        last_ = on.stream;
+        // Only the legacy stream is sure to exist later, so only its event can wait until it is needed.
+        if (last_) finished();
+    }
+
+    /// Waits until the host may touch this memory.
+    void wait() {
+        std::unique_lock<std::mutex> lock(mutex_);
+        const bool everything = exported_ || (kind_ == memory::managed && !owner_.concurrent_managed());
+        const handle done = pending_ && !everything ? finished() : nullptr;
+        lock.unlock();
+        if (everything) owner_.synchronize();
+        if (done) api().check(api().cuEventSynchronize(done), "cuEventSynchronize");
+    }
+
+    /// Managed pages are, or may be, on the host: the next `begin` prefetches them.
+    void touched_by_host() {
+        std::lock_guard<std::mutex> lock(mutex_);
+        on_host_ = kind_ == memory::managed;
+    }
+
+    /// Work that `end` never hears of may now use this memory, so waiting for it means waiting for the
+    /// device.
+    void mark_exported() { exported_ = true; }
+    bool exported() const { return exported_; }
+
+private:
+    const driver& api() const { return owner_.api; }
+    bool pooled() const { return !foreign_ && kind_ == memory::device && owner_.pooled(); }
+
+    /// An event that passes when the pending work has ended.
+    handle finished() {
+        if (!event_) api().check(api().cuEventCreate(&event_, cu::disable_timing), "cuEventCreate");
+        if (!recorded_) api().check(api().cuEventRecord(event_, last_), "cuEventRecord");
+        recorded_ = true;
+        return event_;
+    }
+
+    /// A graph cannot depend on work outside it, so the host waits for that work instead.
+    void begin_capture(stream_t stream) {
+        exported_ = true;
+        if (!pending_) return;
+        unsigned flags = 0;
+        api().check(api().cuStreamGetFlags(stream, &flags), "cuStreamGetFlags");
+        // Touching the legacy stream would end the capture of a blocking stream, which waits for it anyway.
+        if (!recorded_ && !(flags & cu::non_blocking)) return;
+        const relaxed_capture relaxed(api());
+        if (recorded_ && last_ == stream) return;
+        api().check(api().cuEventSynchronize(finished()), "cuEventSynchronize");
+        pending_ = false;
+    }
+
+    void retire() noexcept {
+        if (owner_.inherited()) return;
+        try {
+            const device::scope current(owner_);
+            dispose();
+        } catch (...) { // The driver is gone or poisoned, and the memory with it.
+        }
+    }
+
+    void dispose() {
+        if (!foreign_) {
+            --owner_.count.allocations;
+            owner_.count.allocated_bytes -= bytes_;
+        }
+        const bool unseen = exported_ && !foreign_;
+        if (pooled() && !unseen) {
+            const stream_t stream = last_ ? owner_.reaper() : nullptr;
+            if (last_) api().check(api().cuStreamWaitEvent(stream, finished(), 0), "cuStreamWaitEvent");
+            api().cuMemFreeAsync(start_, stream);
+        } else if (unseen) {
+            owner_.dropped.bury(nullptr, bytes_, release());
+        } else if (pending_ || !foreign_) {
+            // Also when idle: freeing pinned or managed memory waits for the device, and a destructor must
+            // not.
+            finished();
+            owner_.dropped.bury(std::exchange(event_, nullptr), foreign_ ? 0 : bytes_, release());
+        }
+        if (event_) api().cuEventDestroy(event_);
+    }
+
+    std::function<void()> release() {
+        if (foreign_) return [keeper = std::move(keeper_)] {};
+        return [&table = api(), at = start_, from_pool = pooled(), kind = kind_, reaper = owner_.reaper()] {
+            if (from_pool)
+                table.cuMemFreeAsync(at, reaper);
+            else if (kind == memory::pinned)
+                table.cuMemFreeHost(pointer_to(at));
+            else
+                table.cuMemFree(at);
+        };
+    }
+
+    device& owner_;
+    const memory kind_;
+    const size_t bytes_;
+    const address start_;
+    const bool foreign_ = false;
+    std::shared_ptr<void> keeper_;
+
+    std::mutex mutex_;
+    stream_t last_ = nullptr;
+    handle event_ = nullptr;
+    bool pending_ = false, recorded_ = false, on_host_ = false;
+    std::atomic<bool> exported_{false};
+};
+
+/// Runs `work`, which puts something on `on`, in order with all other work on `block`.
+template <class Work>
+void in_order(allocation& block, queue on, Work&& work) {
+    block.begin(on);
+    work();
+    block.end(on);
+}
+
+} // namespace cuferry::detail

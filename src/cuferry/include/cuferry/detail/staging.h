@@ -1,0 +1,260 @@
+// The staging engine: threads move scattered host pieces through the pinned ring while earlier chunks
+// cross the link. Small transfers stay on the calling thread, and large pinned pieces skip the ring.
+#pragma once
+
+#include <chrono>
+#include <cstring>
+
+#include "device.h"
+#include "workers.h"
+
+namespace cuferry::detail {
+
+/// Produces a piece's device bytes from a host source that has other strides or another type.
+struct converter {
+    virtual ~converter() = default;
+    /// Writes bytes `[from, from + bytes)` of the piece. Called from several threads at once.
+    virtual void read(const void* source, size_t from, size_t bytes, char* out) const = 0;
+};
+
+/// Host bytes and their place in a device block. Lists of pieces are sorted by offset, and hold no empty
+/// ones. Those of an upload do not overlap; those of a download may.
+struct piece {
+    size_t offset, bytes;
+    void* host;
+    const converter* convert;
+
+    size_t end() const { return offset + bytes; }
+};
+
+/// What an upload does with the device bytes between its pieces.
+enum class gaps { padding, keep };
+
+/// Called now and then on the calling thread during a long transfer, which it may end by throwing.
+using interruption = void (*)();
+
+/// Bytes `[begin, end)` of the block, which touch only the pieces `[first, last)`.
+struct window {
+    size_t begin, end;
+    const piece *first, *last;
+    bool direct;
+};
+
+/// Calls `visit(piece, from, bytes, at)` for each piece's share of a window; `at` counts from its start.
+template <class Visit>
+void for_each_share(const window& part, Visit&& visit) {
+    constexpr std::ptrdiff_t ahead = 8;
+    for (const piece* each = part.first; each != part.last; ++each) {
+        if (part.last - each > ahead)
+            for (size_t line = 0; line < std::min<size_t>(each[ahead].bytes, 512); line += 64)
+                __builtin_prefetch(static_cast<const char*>(each[ahead].host) + line);
+        const size_t begin = std::max(each->offset, part.begin), end = std::min(each->end(), part.end);
+        if (begin < end) visit(*each, begin - each->offset, end - begin, begin - part.begin);
+    }
+}
+
+/// Writes a window's bytes to `out`, with zeros between the pieces.
+inline void fill(const window& part, char* out) {
+    size_t filled = 0;
+    for_each_share(part, [&](const piece& each, size_t from, size_t bytes, size_t at) {
+        if (at > filled) std::memset(out + filled, 0, at - filled);
+        if (each.convert)
+            each.convert->read(each.host, from, bytes, out + at);
+        else
+            std::memcpy(out + at, static_cast<const char*>(each.host) + from, bytes);
+        filled = at + bytes;
+    });
+}
+
+/// One upload or download, cut into windows that threads take in turn.
+class transfer {
+public:
+    static constexpr size_t any_gap = ~size_t(0);
+
+    /// A window spans no gap above `bridge` bytes. `any_gap` promises that pieces do not overlap.
+    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, stream_t stream,
+             interruption poll)
+        : owner_(owner), stream_(stream), poll_(poll) {
+        const piece* const last = pieces + count;
+        const size_t extent = last[-1].end() - pieces->offset;
+        const unsigned limit = extent < 2 * smallest ? 1 : workers::limit();
+        const size_t even =
+            std::max(round_up(extent / (setting("CUFERRY_SPLIT", 4) * limit), 4096), smallest);
+        const size_t size = std::min(even, owner.staging.chunk_bytes());
+        for (const piece* next = pieces; next != last;) next = cut(next, last, size, bridge);
+        threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / smallest));
+    }
+
+    size_t bytes() const { return bytes_; }
+
+    /// Runs `work(next)` on each thread; `next()` yields windows until there are none, or one thread failed.
+    template <class Work>
+    void run(Work&& work) {
+        try {
+            workers::share(threads_, [&](bool caller) {
+                try {
+                    const device::scope current(owner_);
+                    work([&]() -> const window* {
+                        if (caller) poll();
+                        const size_t index = next_++;
+                        return index < windows_.size() ? &windows_[index] : nullptr;
+                    });
+                } catch (...) {
+                    next_ = windows_.size();
+                    throw;
+                }
+            });
+        } catch (...) {
+            owner_.api.cuStreamSynchronize(stream_);
+            throw;
+        }
+        if (direct_bytes_) owner_.api.check(owner_.api.cuStreamSynchronize(stream_), "cuStreamSynchronize");
+    }
+
+private:
+    static constexpr size_t smallest = size_t(256) << 10;
+
+    bool is_pinned(const piece& each) const {
+        if (each.convert || each.bytes < smallest) return false;
+        const address start = address_of(each.host);
+        return owner_.locate(start).type == cu::host_memory &&
+               owner_.locate(start + each.bytes - 1).type == cu::host_memory;
+    }
+
+    void add(const window& part) {
+        windows_.push_back(part);
+        bytes_ += part.end - part.begin;
+        if (part.direct) direct_bytes_ += part.end - part.begin;
+    }
+
+    /// Makes windows for a piece that fills one or more, or for as many small pieces as fit in one.
+    const piece* cut(const piece* first, const piece* last, size_t size, size_t bridge) {
+        if (is_pinned(*first)) {
+            add({first->offset, first->end(), first, first + 1, true});
+            return first + 1;
+        }
+        size_t begin = first->offset, end = first->end();
+        for (; end - begin > size; begin += size) add({begin, begin + size, first, first + 1, false});
+        const auto fits = [&](const piece& each) {
+            return each.offset >= begin && each.end() - begin <= size;
+        };
+        const piece* next = first + 1;
+        if (bridge == any_gap) {
+            next = std::partition_point(next, last, fits);
+            end = next[-1].end();
+        } else {
+            for (; next != last && fits(*next) && next->offset <= end + bridge; ++next)
+                end = std::max(end, next->end());
+        }
+        add({begin, end, first, next, false});
+        return next;
+    }
+
+    void poll() {
+        if (!poll_ || windows_.size() < 32) return;
+        const auto now = std::chrono::steady_clock::now();
+        if (polled_ == decltype(polled_){}) polled_ = now;
+        if (now - polled_ < std::chrono::milliseconds(50)) return;
+        polled_ = now;
+        poll_();
+    }
+
+    device& owner_;
+    const stream_t stream_;
+    const interruption poll_;
+    std::chrono::steady_clock::time_point polled_{};
+    std::vector<window> windows_;
+    std::atomic<size_t> next_{0};
+    size_t bytes_ = 0, direct_bytes_ = 0;
+    unsigned threads_ = 1;
+};
+
+inline void copy(const device& owner, address to, address from, size_t bytes, stream_t stream) {
+    if (bytes) owner.api.check(owner.api.cuMemcpyAsync(to, from, bytes, stream), "cuMemcpyAsync", bytes);
+}
+
+inline void zero(const device& owner, address at, size_t bytes, stream_t stream) {
+    if (bytes) owner.api.check(owner.api.cuMemsetD8Async(at, 0, bytes, stream), "cuMemsetD8Async", bytes);
+}
+
+/// Copies `rows` runs of `width` bytes within the device: a gather, a scatter, or a change of pitch.
+inline void copy_rows(const device& owner, address to, size_t to_pitch, address from, size_t from_pitch,
+                      size_t width, size_t rows, stream_t stream) {
+    if (!width || !rows) return;
+    if (to_pitch == width && from_pitch == width) return copy(owner, to, from, width * rows, stream);
+    if (rows == 1 || std::max(to_pitch, from_pitch) >= size_t(1) << 31) { // The driver's limit on a pitch.
+        for (size_t row = 0; row < rows; ++row)
+            copy(owner, to + row * to_pitch, from + row * from_pitch, width, stream);
+        return;
+    }
+    const cu::copy_2d request{{0, 0, cu::unified_memory, nullptr, from, nullptr, from_pitch},
+                              {0, 0, cu::unified_memory, nullptr, to, nullptr, to_pitch},
+                              width,
+                              rows};
+    owner.api.check(owner.api.cuMemcpy2DAsync(&request, stream), "cuMemcpy2DAsync", width * rows);
+}
+
+/// Returns once the pieces have been read. The data arrives in the order of `stream`.
+inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
+                   stream_t stream, interruption poll = nullptr) {
+    if (!count) return;
+    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0, stream, poll);
+    job.run([&](auto&& next) {
+        while (const window* part = next()) {
+            const size_t bytes = part->end - part->begin;
+            if (part->direct) {
+                copy(owner, block + part->begin, address_of(part->first->host), bytes, stream);
+                continue;
+            }
+            ring::lease chunk = owner.staging.take(stream);
+            fill(*part, chunk.data());
+            chunk.copy(block + part->begin, address_of(chunk.data()), bytes, stream);
+        }
+    });
+    ++owner.count.uploads;
+    owner.count.uploaded_bytes += job.bytes();
+}
+
+/// Returns once the pieces have been written, after all earlier work on `stream`.
+inline void download(device& owner, address block, const piece* pieces, size_t count, stream_t stream,
+                     interruption poll = nullptr) {
+    if (!count) return;
+    // Fetching a short gap costs less than starting another copy.
+    transfer job(owner, pieces, count, 16 << 10, stream, poll);
+    // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
+    if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
+    job.run([&](auto&& next) {
+        ring::lease arriving;
+        const window* awaited = nullptr;
+        const auto deliver = [&] {
+            if (!awaited) return;
+            arriving.wait();
+            for_each_share(*std::exchange(awaited, nullptr),
+                           [&](const piece& each, size_t from, size_t bytes, size_t at) {
+                               std::memcpy(static_cast<char*>(each.host) + from, arriving.data() + at, bytes);
+                           });
+        };
+        while (const window* part = next()) {
+            const size_t bytes = part->end - part->begin;
+            if (part->direct) {
+                copy(owner, address_of(part->first->host), block + part->begin, bytes, stream);
+                continue;
+            }
+            // The next window crosses the link while this thread unpacks the last one.
+            ring::lease chunk = owner.staging.take(stream, !arriving);
+            if (!chunk) {
+                deliver();
+                chunk = std::move(arriving);
+            }
+            chunk.copy(address_of(chunk.data()), block + part->begin, bytes, stream);
+            deliver();
+            arriving = std::move(chunk);
+            awaited = part;
+        }
+        deliver();
+    });
+    ++owner.count.downloads;
+    owner.count.downloaded_bytes += job.bytes();
+}
+
+} // namespace cuferry::detail
