@@ -1,1 +1,5 @@
-"""From the type tree to C++ text."""
+"""The type tree as C++ text."""
+
+from .structs import declarations
+
+__all__ = ["declarations"]
