@@ -1,4 +1,11 @@
 // NVRTC has no standard library. This stands in for the header of this name.
 #pragma once
 
-#include <cuda/std/cfloat>
+#ifndef FLT_MAX
+#define FLT_EPSILON 1.1920928955078125e-7F
+#define FLT_MIN 1.17549435082228750797e-38F
+#define FLT_MAX 3.40282346638528859812e+38F
+#define DBL_EPSILON 2.22044604925031308085e-16
+#define DBL_MIN 2.22507385850720138309e-308
+#define DBL_MAX 1.79769313486231570815e+308
+#endif

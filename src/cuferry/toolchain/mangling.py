@@ -1,0 +1,111 @@
+"""What a linker's name says about a kernel or variable."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import re
+from dataclasses import dataclass
+
+from ..model import scalars
+from ..model.types import Growable, Matrix, Opaque, Pointer, Span, Type
+
+# nvcc puts what has internal linkage in a namespace whose name differs with each compile.
+_HIDDEN_SCOPE = re.compile(r"(?:_INTERNAL_\w+|\(anonymous namespace\))::")
+_BRACKETS = {"<": 1, "(": 1, "[": 1, ">": -1, ")": -1, "]": -1}
+_VIEWS = {"cuferry::span": Span, "cuferry::matrix": Matrix, "cuferry::vector": Growable}
+_BUILT_IN: dict[str, Type] = {
+    **scalars.VECTORS,
+    **{scalar.name: scalar for scalar in scalars.SCALARS.values()},
+    "void": Opaque("void", 0, 1),
+    "char": scalars.CHAR,
+    "signed char": scalars.I8,
+    "unsigned char": scalars.U8,
+    "short": scalars.I16,
+    "unsigned short": scalars.U16,
+    "unsigned int": scalars.U32,
+    "long": scalars.I64,
+    "unsigned long": scalars.U64,
+    "long long": scalars.I64,
+    "unsigned long long": scalars.U64,
+}
+
+
+@dataclass(frozen=True)
+class Name:
+    """A name as source would spell it. `parameters` is None for a variable or an `extern "C"` function."""
+
+    qualified: str
+    parameters: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        return self.qualified + ("" if self.parameters is None else f"({', '.join(self.parameters)})")
+
+
+def demangle(symbol: str) -> Name:
+    return parse_name(_demangled(symbol))
+
+
+def parse_name(text: str) -> Name:
+    text = _HIDDEN_SCOPE.sub("", text)
+    if not text.endswith(")"):
+        return Name(text, None)
+    depth = 0
+    for start in reversed(range(len(text))):
+        if (depth := depth + _BRACKETS.get(text[start], 0)) == 0:
+            break
+    return Name(text[:start].removeprefix("void "), _split(text[start + 1 : -1]))
+
+
+def parse_type(text: str, size: int = 0) -> Type:
+    """The type that a demangler wrote as `text`. A struct is known only by its name and the given size."""
+    text, _ = _unqualified(text)
+    if text.endswith(("*", "&")) and not text.endswith("&&"):
+        target, const = _unqualified(text[:-1])
+        return Pointer(parse_type(target), const, reference=text.endswith("&"))
+    template, _, arguments = text.partition("<")
+    if arguments.endswith(">"):
+        element, const = _unqualified(arguments[:-1])
+        if template in _VIEWS:
+            view: Type = _VIEWS[template](parse_type(element), const)
+            return view
+    return _BUILT_IN.get(text) or Opaque(text, size, 1)
+
+
+def _unqualified(text: str) -> tuple[str, bool]:
+    """The type without the qualifiers at its end, and whether `const` was one."""
+    words = text.split(" ")
+    qualifiers = set()
+    while words[-1] in ("const", "volatile", "restrict", ""):
+        qualifiers.add(words.pop())
+    return " ".join(words), "const" in qualifiers
+
+
+def _split(text: str) -> tuple[str, ...]:
+    parts, depth = [""], 0
+    for character in text:
+        depth += _BRACKETS.get(character, 0)
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return tuple(part.strip() for part in parts if part.strip())
+
+
+def _demangled(symbol: str) -> str:
+    if not symbol.startswith("_Z"):
+        return symbol
+    function = _cxx_runtime()["__cxa_demangle"]
+    function.restype = ctypes.c_void_p
+    text = function(symbol.encode(), None, None, None)
+    if not text:
+        return symbol
+    try:
+        return ctypes.string_at(text).decode()
+    finally:
+        ctypes.CDLL(None).free(ctypes.c_void_p(text))
+
+
+@functools.cache
+def _cxx_runtime() -> ctypes.CDLL:
+    return ctypes.CDLL("libstdc++.so.6")
