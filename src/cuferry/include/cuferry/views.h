@@ -121,15 +121,18 @@ struct columns {
     using value_type = typename detail::unqualified<S>::type;
     using reference = column_row<value_type, S>;
 
-    struct iterator {
-        columns of_;
+    // A template, because NVRTC wants a complete type for `of_` at once.
+    template <class Of>
+    struct cursor {
+        Of of_;
         size_t at_;
 
         CUFERRY_HD reference operator*() const { return of_[at_]; }
-        CUFERRY_HD iterator& operator++() { return ++at_, *this; }
-        CUFERRY_HD bool operator==(const iterator& other) const { return at_ == other.at_; }
-        CUFERRY_HD bool operator!=(const iterator& other) const { return at_ != other.at_; }
+        CUFERRY_HD cursor& operator++() { return ++at_, *this; }
+        CUFERRY_HD bool operator==(const cursor& other) const { return at_ == other.at_; }
+        CUFERRY_HD bool operator!=(const cursor& other) const { return at_ != other.at_; }
     };
+    using iterator = cursor<columns>;
 
     char* block_;
     size_t size_, stride_, first_;
@@ -141,7 +144,7 @@ struct columns {
 
     CUFERRY_HD constexpr size_t size() const { return size_; }
     CUFERRY_HD constexpr bool empty() const { return size_ == 0; }
-    CUFERRY_HD reference operator[](size_t i) const { return reference::at(*this, i); }
+    CUFERRY_HD reference operator[](size_t i) const { return reference(*this, i); }
     CUFERRY_HD iterator begin() const { return {*this, 0}; }
     CUFERRY_HD iterator end() const { return {*this, size_}; }
 
