@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
@@ -38,6 +38,13 @@ class Built(Generic[T]):
     value: T
     files: Sequence[str] | None = ()
     search: Sequence[str] = ()
+
+
+def merged(value: T, *parts: Built[Any]) -> Built[T]:
+    """`value`, as made from all that `parts` were made from."""
+    known = all(part.files is not None for part in parts)
+    files = [file for part in parts for file in part.files or ()]
+    return Built(value, files if known else None, [folder for part in parts for folder in part.search])
 
 
 def directory() -> Path:
