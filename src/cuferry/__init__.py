@@ -1,1 +1,68 @@
 """Move nested data to a GPU and back in one call, and prove that both sides agree on every byte."""
+
+# Each name is imported on first use, so that importing cuferry costs little and touches no driver.
+# A new name goes both in the imports for type checkers and in _HOMES.
+# ruff: noqa: F403
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .backends import Stream as Stream
+    from .backends import backend as backend
+    from .backends import release_memory as release_memory
+    from .backends import set_threads as set_threads
+    from .backends import stats as stats
+    from .backends import synchronize as synchronize
+    from .errors import *
+    from .kernels.declarations import declarations as declarations
+    from .kernels.module import Module as Module
+    from .model.layout import layout as layout
+    from .model.markers import Array as Array
+    from .model.markers import Columns as Columns
+    from .model.markers import Matrix as Matrix
+    from .model.markers import Options as Options
+    from .model.markers import Ptr as Ptr
+    from .model.markers import Vec as Vec
+    from .model.numbers import *
+    from .model.structs import field as field
+    from .model.structs import struct as struct
+    from .transfer.create import empty as empty
+    from .transfer.create import to_device as to_device
+    from .transfer.create import zeros as zeros
+    from .transfer.mirror import Mirror as Mirror
+    from .transfer.packed import Image as Image
+    from .transfer.packed import pack as pack
+    from .transfer.value import DeviceValue as DeviceValue
+else:
+    _VECTORS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
+    _HOMES = {
+        "backends": "backend synchronize Stream set_threads release_memory stats",
+        "kernels.declarations": "declarations",
+        "kernels.module": "Module",
+        "model.layout": "layout",
+        "model.markers": "Array Columns Matrix Options Ptr Vec",
+        "model.structs": "field struct",
+        "transfer.create": "to_device empty zeros",
+        "transfer.mirror": "Mirror",
+        "transfer.packed": "pack Image",
+        "transfer.value": "DeviceValue",
+        "errors": "Error ArgumentError CapacityError CompileError ConversionError DeclarationError "
+        "DeviceError ImageError KernelFault OutOfMemoryError RangeError StateError ToolchainError "
+        "UnknownNameError",
+        "model.numbers": "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128 "
+        + " ".join(f"{stem}{count}" for stem in _VECTORS.split() for count in "1234"),
+    }
+    _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'cuferry' has no attribute {name!r}", name=name)
+        value = globals()[name] = getattr(_import_module(f".{_MODULES[name]}", __name__), name)
+        return value
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,0 +1,121 @@
+"""`==` and `repr` of struct objects, which may hold arrays, cycles and very long chains."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+_UNSET = type("Unset", (), {"__repr__": lambda self: "<unset>"})()
+_ATOMS = frozenset({bool, int, str, bytes, type(None)})
+_SEQUENCES = (list, tuple, range, np.ndarray)
+_SHOWN_DEPTH, _SHOWN_ITEMS, _SHOWN_VALUES = 8, 32, 1000
+
+
+def equal(self: Any, other: Any) -> Any:
+    """Whether the two hold the same values, in whatever containers. A NaN equals a NaN."""
+    if type(self) is not type(other):
+        return NotImplemented
+    # Holding each pair keeps the ids of temporaries from being used again.
+    met: dict[tuple[int, int], Any] = {}
+    pending = list(_member_pairs(self, other))
+    while pending:
+        left, right = pair = pending.pop()
+        if left is right:
+            continue
+        if type(left) in _ATOMS and type(right) in _ATOMS:
+            if left != right:
+                return False
+        elif (parts := _parts(left, right)) is None:
+            if not _same_leaf(left, right):
+                return False
+        elif met.setdefault((id(left), id(right)), pair) is pair:
+            pending += parts
+    return True
+
+
+def _member_pairs(left: Any, right: Any) -> list[tuple[Any, Any]]:
+    names = [field.name for field in dataclasses.fields(left) if field.compare]
+    return [(getattr(left, name, _UNSET), getattr(right, name, _UNSET)) for name in names]
+
+
+def _is_walked(value: Any, method: str, ours: Any) -> bool:
+    """Whether this is an object of a dataclass whose author did not write `method`."""
+    if not hasattr(type(value), "__dataclass_fields__"):
+        return False
+    function = getattr(type(value), method)
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    return function is ours or code is None or code.co_filename == "<string>"
+
+
+def _parts(left: Any, right: Any) -> Any:
+    """The pairs that decide between two containers of the same kind and length, or None."""
+    if type(left) is type(right) and _is_walked(left, "__eq__", equal):
+        return _member_pairs(left, right)
+    if isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
+        return [(value, right[key]) for key, value in left.items()]
+    if not all(isinstance(side, _SEQUENCES) and getattr(side, "ndim", 1) for side in (left, right)):
+        return None
+    if len(left) != len(right) or (_is_numbers(left) and _is_numbers(right)):
+        return None
+    if any(isinstance(side, np.ndarray) and side.dtype.names for side in (left, right)):
+        return _record_parts(left, right)
+    return zip(*(side.tolist() if _is_numbers(side) else side for side in (left, right)), strict=True)
+
+
+def _record_parts(left: Any, right: Any) -> list[tuple[Any, Any]] | None:
+    names = [side.dtype.names if isinstance(side, np.ndarray) else None for side in (left, right)]
+    return [(left[name], right[name]) for name in names[0] or ()] if names[0] == names[1] else None
+
+
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype != object and value.dtype.names is None
+
+
+def _same_leaf(left: Any, right: Any) -> bool:
+    if _is_numbers(left) and _is_numbers(right):
+        if left.shape != right.shape:
+            return left.shape[:1] == right.shape[:1] == (0,)
+        return bool(((left == right) | ((left != left) & (right != right))).all())
+    # A device array is equal to itself alone: its values are not on the host.
+    for side in (left, right):
+        is_run = isinstance(side, _SEQUENCES) or hasattr(type(side), "__dlpack__")
+        if is_run and getattr(side, "ndim", 1):
+            return False
+    return bool(left == right or (left != left and right != right))
+
+
+def describe(self: Any) -> str:
+    """As a dataclass prints, with `...` for what is too deep, too long, or being printed already."""
+    return _Printer().record(self)
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.open: list[int] = []
+        self.budget = _SHOWN_VALUES
+
+    def text(self, value: Any) -> str:
+        self.budget -= 1
+        if _is_walked(value, "__repr__", describe):
+            return self.record(value)
+        if type(value) is list:
+            return f"[{self.items(value, [('', item) for item in value[:_SHOWN_ITEMS]], len(value))}]"
+        if type(value) is tuple:
+            items = self.items(value, [("", item) for item in value[:_SHOWN_ITEMS]], len(value))
+            return f"({items}{',' if len(value) == 1 else ''})"
+        return " ".join(repr(value).split()) if isinstance(value, np.ndarray) else repr(value)
+
+    def record(self, value: Any) -> str:
+        names = [field.name for field in dataclasses.fields(value) if field.repr]
+        members = [(f"{name}=", getattr(value, name, _UNSET)) for name in names]
+        return f"{type(value).__name__}({self.items(value, members, len(members))})"
+
+    def items(self, container: Any, shown: list[tuple[str, Any]], count: int) -> str:
+        if count and (id(container) in self.open or len(self.open) >= _SHOWN_DEPTH or self.budget <= 0):
+            return "..."
+        self.open.append(id(container))
+        texts = [label + self.text(item) for label, item in shown]
+        self.open.pop()
+        return ", ".join(texts + [f"... {count - len(shown):,} more"] * (count > len(shown)))
