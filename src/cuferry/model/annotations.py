@@ -7,7 +7,7 @@ import enum
 import threading
 import typing
 from functools import lru_cache
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Annotated, Any, Final, NoReturn, TypeVar, Union, get_args, get_origin
 
 import numpy as np
@@ -202,8 +202,10 @@ class _Reader:
         """Sees through quotes, aliases and qualifiers."""
         options = None
         for _ in range(MAX_NESTING):
-            if isinstance(annotation, str | typing.ForwardRef):
-                annotation = self.unquote(getattr(annotation, "__forward_arg__", annotation), site)
+            if isinstance(annotation, str):
+                annotation = self.unquote(annotation, site)
+            elif isinstance(annotation, typing.ForwardRef):
+                annotation = annotation.__forward_arg__
             elif get_origin(annotation) in (Annotated, Final):
                 annotation, *extras = get_args(annotation)
                 options = options or next((x for x in extras[::-1] if isinstance(x, markers.Options)), None)
@@ -212,7 +214,7 @@ class _Reader:
             elif type(annotation).__name__ == "TypeAliasType":
                 annotation = annotation.__value__
             elif (element := _ndarray_element(annotation)) is not None:
-                annotation = _CONTAINERS[2 if site.shape else 1][element]
+                annotation = GenericAlias(markers.Array if site.shape else markers.Vec, element)
             else:
                 return annotation, options
         site.refuse(_TOO_DEEP)
@@ -253,7 +255,7 @@ class _Reader:
             if annotation in _BUILT_IN:
                 return _BUILT_IN[annotation]
             if issubclass(annotation, HostVector):
-                return annotation._vector
+                return typing.cast(Type, annotation._vector)
             if issubclass(annotation, enum.Enum) and issubclass(annotation, int):
                 return _enum(annotation, site)
             if is_record_class(annotation):

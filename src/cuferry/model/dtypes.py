@@ -62,7 +62,7 @@ def _translate(dtype: np.dtype[Any], path: str, depth: int) -> Type:
 def _record(dtype: np.dtype[Any], path: str, depth: int) -> Struct:
     if depth > MAX_NESTING:
         raise DeclarationError(f"The dtype nests more than {MAX_NESTING} deep. Flatten it.")
-    if not dtype.itemsize or not dtype.names or not dtype.fields:
+    if not dtype.names or not dtype.fields:
         raise DeclarationError(f"{path} is a record with no fields. Give it at least one.")
     fields = [(name, *dtype.fields[name][:2]) for name in dtype.names]
     members = tuple(Member(name, _translate(of, f"{path}.{name}", depth), at) for name, of, at in fields)
@@ -106,8 +106,11 @@ def _scalar_dtype(scalar: Scalar) -> np.dtype[Any]:
     if scalar == BF16:
         from ml_dtypes import bfloat16
 
-        return np.dtype(bfloat16)
-    return np.dtype(f"{_CODES[scalar.kind]}{scalar.size}")
+        format: Any = bfloat16
+    else:
+        format = f"{_CODES[scalar.kind]}{scalar.size}"
+    dtype: np.dtype[Any] = np.dtype(format)
+    return dtype
 
 
 def _record_dtype(struct: Struct) -> np.dtype[Any]:

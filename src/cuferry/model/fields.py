@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import DeclarationError
 
@@ -12,7 +12,8 @@ SHAPE, COUNT = "cuferry.shape", "cuferry.count"
 ALIGN = "__cuferry_align__"
 
 
-class Declared(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Declared:
     """`owner` is the class, perhaps a base, in whose body the member stands."""
 
     name: str

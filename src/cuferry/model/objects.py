@@ -55,18 +55,17 @@ def _parts(left: Any, right: Any) -> Any:
         return _member_pairs(left, right)
     if isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
         return [(value, right[key]) for key, value in left.items()]
+    if (names := _field_names(left)) and names == _field_names(right) and left.shape == right.shape:
+        return [(left[name], right[name]) for name in names]
     if not all(isinstance(side, _SEQUENCES) and getattr(side, "ndim", 1) for side in (left, right)):
         return None
     if len(left) != len(right) or (_is_numbers(left) and _is_numbers(right)):
         return None
-    if any(isinstance(side, np.ndarray) and side.dtype.names for side in (left, right)):
-        return _record_parts(left, right)
     return zip(*(side.tolist() if _is_numbers(side) else side for side in (left, right)), strict=True)
 
 
-def _record_parts(left: Any, right: Any) -> list[tuple[Any, Any]] | None:
-    names = [side.dtype.names if isinstance(side, np.ndarray) else None for side in (left, right)]
-    return [(left[name], right[name]) for name in names[0] or ()] if names[0] == names[1] else None
+def _field_names(value: Any) -> tuple[str, ...] | None:
+    return value.dtype.names if isinstance(value, np.ndarray | np.void) else None
 
 
 def _is_numbers(value: Any) -> bool:
@@ -76,12 +75,14 @@ def _is_numbers(value: Any) -> bool:
 def _same_leaf(left: Any, right: Any) -> bool:
     if _is_numbers(left) and _is_numbers(right):
         if left.shape != right.shape:
-            return left.shape[:1] == right.shape[:1] == (0,)
+            return bool(left.shape[:1] == right.shape[:1] == (0,))
         return bool(((left == right) | ((left != left) & (right != right))).all())
+    if _field_names(left) or _field_names(right):
+        return False
     # A device array is equal to itself alone: its values are not on the host.
     for side in (left, right):
         is_run = isinstance(side, _SEQUENCES) or hasattr(type(side), "__dlpack__")
-        if is_run and getattr(side, "ndim", 1):
+        if is_run and getattr(side, "ndim", 1) != 0:
             return False
     return bool(left == right or (left != left and right != right))
 

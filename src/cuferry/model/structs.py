@@ -161,11 +161,11 @@ def _redirect(original: type, cls: Any) -> None:
         if isinstance(member.default_factory, _Zeros) and member.default_factory.owner is original:
             member.default_factory.owner = cls
     for attribute in vars(cls).values():
-        function = (
+        function: Any = (
             attribute.fget if isinstance(attribute, property) else getattr(attribute, "__func__", attribute)
         )
         code = getattr(function, "__code__", None)
         if code is not None and "__class__" in code.co_freevars:
-            cell = function.__closure__[code.co_freevars.index("__class__")]  # type: ignore[union-attr]
+            cell = function.__closure__[code.co_freevars.index("__class__")]
             if cell.cell_contents is original:
                 cell.cell_contents = cls
