@@ -1,0 +1,163 @@
+"""What a compiler makes of the types, functions and variables of a source."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..model.types import Struct, Type
+from . import dwarf, probes
+from .cache import Built, merged
+from .compiler import Job
+from .dwarf import DebugInfo, Die, Place
+from .libraries import is_library
+from .mangling import demangle
+from .probes import Probes
+from .program import Parameter
+from .survey import Survey
+from .translate import Declared, Translator
+
+__all__ = ["Declared", "Description", "describe", "struct_names"]
+
+# Each round follows pointers one struct further. Only a template can make a chain that never ends.
+_MOST_ROUNDS = 24
+
+
+@dataclass
+class Description:
+    """Every struct here has the size and offsets that the compiler's generated code uses."""
+
+    types: dict[str, Type] = field(default_factory=dict)
+    parameters: dict[str, tuple[Parameter, ...]] = field(default_factory=dict)
+    variables: dict[str, Type] = field(default_factory=dict)
+    qualified: dict[str, str] = field(default_factory=dict)
+    """Each function's name with its namespaces, which only a host compiler gives."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Why a type that was asked for is not in `types`."""
+    drift: dict[Struct, Declared] = field(default_factory=dict)
+    """The structs for which `sizeof` and `offsetof` say otherwise."""
+    unproven: dict[Struct, str] = field(default_factory=dict)
+    """The structs that could not be probed, and so have their declared layout, and why."""
+    typedefs: dict[tuple[Struct, str], list[Place]] = field(default_factory=dict)
+    """Where the typedefs behind a member's type are."""
+
+
+def describe(
+    job: Job,
+    *,
+    names: Iterable[str] = (),
+    functions: Iterable[str] = (),
+    variables: Iterable[str] = (),
+    defined_in: Collection[str] = (),
+    hints: Iterable[str] = (),
+) -> Built[Description]:
+    """Describe the types with these C++ `names`, and the `functions` and `variables` with these symbols.
+
+    On the host, `defined_in` adds every struct of these files. `hints` names types that the others are likely
+    to hold or point to, which saves compiles. Raises CompileError if the source does not compile.
+    """
+    asked = Probes(job)
+    named = {name: asked.add(" ".join(name.split())) for name in names}
+    held = {symbol: asked.add(f"decltype({demangle(symbol).qualified})") for symbol in variables}
+    for hint in hints:
+        asked.add(hint)
+    symbols = list(functions)
+    compiles = []
+
+    for round in range(_MOST_ROUNDS):
+        discovering = bool(defined_in) and round == 0
+        compiles.append(asked.debug(unused_types=discovering))
+        compiled = len(asked.subjects)
+        info = DebugInfo(compiles[-1].value.data, job.folder)
+        survey = Survey(info, asked)
+        for name, die in _definitions(info, defined_in) if discovering else ():
+            if name not in named:
+                named[name] = asked.add(name)
+                survey.pair(die, named[name])
+        for symbol in symbols:
+            for at, parameter in enumerate(info.parameters(info.function(symbol))):
+                survey.reach(dwarf.linked(parameter), _parameter_type(symbol, at))
+        survey.finish()
+
+        if probes.on_device(job):
+            compiles += [asked.measure(survey.members)] if asked.subjects else []
+            done = not any(asked.facts[number].align for number in survey.undescribed & asked.facts.keys())
+        else:
+            done = len(asked.subjects) == compiled
+        if done:
+            break
+    return merged(_collect(survey, named, held, symbols), *compiles)
+
+
+def struct_names(job: Job) -> list[str]:
+    """The structs of a source. nvcc's device pass and NVRTC list only those that code uses."""
+    info = DebugInfo(Probes(job).debug(unused_types=True).value.data, job.folder)
+    found = (die for die in info.declarations() if _record(die) and not is_library(info.place(die)[0]))
+    return [name for name in dict.fromkeys(map(dwarf.qualified_name, found)) if not name.startswith("_")]
+
+
+def _collect(
+    survey: Survey, named: dict[str, int], held: dict[str, int], symbols: Sequence[str]
+) -> Description:
+    translator, info, asked = Translator(survey), survey.info, survey.asked
+    found = Description(drift=translator.drift, unproven=translator.unproven, typedefs=translator.typedefs)
+    for name, number in named.items():
+        die = survey.entries.get(number)
+        if number not in survey.entries:
+            found.missing[name] = asked.rejected.get(number, "the compiler did not describe it")
+        elif die is None or dwarf.is_hollow(die):
+            found.missing[name] = "it is declared but not defined"
+        else:
+            found.types[name] = translator.translate(die)
+    for symbol, number in held.items():
+        if number in survey.entries:
+            found.variables[symbol] = translator.translate(survey.entries[number])
+        else:
+            found.missing[symbol] = asked.rejected[number]
+    for symbol in symbols:
+        function = info.function(symbol)
+        found.qualified[symbol] = dwarf.qualified_name(dwarf.linked(function, "specification") or function)
+        found.parameters[symbol] = tuple(
+            Parameter(dwarf.name(die) or f"arg{at}", translator.translate(dwarf.linked(die)))
+            for at, die in enumerate(info.parameters(function))
+        )
+    return found
+
+
+def _parameter_type(symbol: str, at: int) -> str:
+    name = demangle(symbol)
+    if name.parameters is None or at >= len(name.parameters):
+        return f"decltype(cuferry_parameter<{at}>(&{name.qualified}))::type"
+    return name.parameters[at].replace(" restrict", "")
+
+
+def _record(die: Die) -> Die | None:
+    target = dwarf.bare(die)
+    return target if target is not None and target.tag in dwarf.RECORDS else None
+
+
+def _definitions(info: DebugInfo, files: Collection[str]) -> list[tuple[str, Die]]:
+    """The structs that `files` define, in order, with those that they name only by a typedef."""
+    wanted = {os.path.realpath(file) for file in files}
+    inside: dict[str | None, bool] = {None: False}
+
+    def is_inside(die: Die) -> bool:
+        file = info.place(die)[0]
+        if file not in inside:
+            inside[file] = os.path.realpath(file or "") in wanted
+        return inside[file]
+
+    found: dict[int, Die] = {}
+    for die in info.declarations():
+        if not is_inside(die) or (record := _record(die)) is None:
+            continue
+        if die is record:
+            wanted_here = not dwarf.is_hollow(die)
+        else:
+            instance = "<" in dwarf.name(record) and (dwarf.is_hollow(record) or not is_inside(record))
+            wanted_here = not dwarf.name(record) or (instance and not is_library(info.place(record)[0]))
+        if wanted_here:
+            found.setdefault(record.offset, die)
+    ordered = sorted(found.values(), key=lambda die: info.place(die)[1] or 0)
+    return [(dwarf.qualified_name(die), dwarf.bare(die)) for die in ordered]

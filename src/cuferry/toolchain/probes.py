@@ -1,0 +1,258 @@
+"""Ask a compiler about many types at once, by adding probes to the end of the source. Nothing is run.
+
+The answers are read from what the compiler writes: declared sizes from the names of symbols, and the offsets
+of generated code from the constants that its address arithmetic folds to. `sizeof` can be wrong about those.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from ..errors import CompileError
+from .cache import Built
+from .compiler import Job, Output
+from .dwarf import Field
+from .mangling import demangle
+
+FUNCTION = "cuferry_probe"
+VARIABLE = "cuferry_pointer"
+
+_FILE = "cuferry-probe"
+_FIXED_LINES = 1_000_000
+_BLAMED = re.compile(rf'{_FILE}[:(](\d+)|line (\d+) of "?{_FILE}')
+_FACT = re.compile(rb"_Z12cuferry_factILi(\d+)ELm(\d+)ELm(\d+)ELb([01])E[^\0\s,(;]+?Evv(?![\w$])")
+_STEP = re.compile(r"^\s*(?:mov\.[usb]64\s+(%\w+), (-?\d+);|// cuferry (\d+) (\d+) (\S+))", re.MULTILINE)
+
+_PREAMBLE = """
+template <class> struct cuferry_any { typedef void type; };
+template <class T> struct cuferry_same { typedef T type; };
+template <class T> struct cuferry_core { typedef T type; };
+template <class T> struct cuferry_core<const T> : cuferry_core<T> {};
+template <class T> struct cuferry_core<volatile T> : cuferry_core<T> {};
+template <class T> struct cuferry_core<const volatile T> : cuferry_core<T> {};
+template <class T> struct cuferry_core<T*> : cuferry_core<T> {};
+template <class T> struct cuferry_core<T* __restrict__> : cuferry_core<T> {};
+template <class T> struct cuferry_core<T&> : cuferry_core<T> {};
+template <class T> struct cuferry_core<T&&> : cuferry_core<T> {};
+template <class T> struct cuferry_core<T[]> : cuferry_core<T> {};
+template <class T> struct cuferry_core<const T[]> : cuferry_core<T> {};
+template <class T, unsigned long N> struct cuferry_core<T[N]> : cuferry_core<T> {};
+template <class T, unsigned long N> struct cuferry_core<const T[N]> : cuferry_core<T> {};
+template <class T, unsigned long N> struct cuferry_core<volatile T[N]> : cuferry_core<T> {};
+template <class T, class = void> struct cuferry_sized { typedef char type; enum { defined = 0 }; };
+template <class T> struct cuferry_sized<T, typename cuferry_any<char[1 + sizeof(T)]>::type> {
+    typedef T type; enum { defined = 1 }; };
+template <class T, bool = __is_enum(T)> struct cuferry_signed { enum { value = 0 }; };
+template <class T> struct cuferry_signed<T, true> {
+    typedef __underlying_type(T) base; enum { value = base(-1) < base(0) }; };
+template <int I, class... T> struct cuferry_nth;
+template <class T, class... U> struct cuferry_nth<0, T, U...> { typedef T type; };
+template <int I, class T, class... U> struct cuferry_nth<I, T, U...> : cuferry_nth<I - 1, U...> {};
+template <int I, class R, class... T> cuferry_nth<I, T...> cuferry_parameter(R (*)(T...));
+template <int, unsigned long, unsigned long, bool, class>
+CUFERRY_PROBE_SIDE __attribute__((noinline)) void cuferry_fact() { asm volatile(""); }
+"""
+
+# Private members: 265 and 330 are for a name, 269 for a base, and 410 for a protected member.
+_EDG_QUIET = ("-w", "-diag-suppress=265,269,330,410")
+_HOST_DEBUG = (
+    "-O0",
+    "-g2",
+    "-gdwarf-4",
+    "-gz=none",
+    "-gno-split-dwarf",
+    "-fno-debug-types-section",
+    "-fno-lto",
+)
+_HOST_QUIET = ("-w", "-fno-access-control", "-fdiagnostics-color=never")
+_UNWANTED = re.compile(
+    r"-G|--device-debug|-lineinfo|--generate-line-info|-dlto|--dlink-time-opt|-Wfatal-errors"
+    r"|(-dopt|--dopt|-Ofc|--Ofast-compile|-f(debug|file)-prefix-map|-fmax-errors|-ferror-limit)=.*"
+)
+
+
+@dataclass(frozen=True)
+class Fact:
+    """What the front end says of a type. An undefined one has no alignment; `signed` is for enums."""
+
+    name: str
+    size: int
+    align: int
+    signed: bool
+
+
+@dataclass(frozen=True)
+class Generated:
+    """The array stride and the member offsets that a kernel uses."""
+
+    size: int
+    offsets: dict[str, int]
+
+
+def on_device(job: Job) -> bool:
+    """nvcc answers for its host pass if the job asks for an object file, and else for its device pass."""
+    return job.tool.kind == "nvrtc" or (job.tool.kind == "nvcc" and job.target != "object")
+
+
+def alias(number: int) -> str:
+    """How one subject's spelling refers to an earlier subject."""
+    return f"cuferry_type{number}"
+
+
+def core(spelling: str) -> str:
+    """The type that is left when pointers, references, arrays and qualifiers are taken off."""
+    return f"cuferry_core< {spelling} >::type"
+
+
+def access(field: Field, struct: str) -> str:
+    """The member of the object `struct`. A cast in C's style also reaches a private base."""
+    return "(" + "".join(f"({base}&)" for base in reversed(field.bases)) + f"{struct}).{field.own_name}"
+
+
+class Probes:
+    """The types being asked about, by number. One that the compiler rejects is set aside with its message."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.subjects: list[str] = []
+        self.rejected: dict[int, str] = {}
+        self.facts: dict[int, Fact] = {}
+        self.generated: dict[int, Generated] = {}
+        self._numbers: dict[str, int] = {}
+
+    def add(self, spelling: str) -> int:
+        if spelling not in self._numbers:
+            self._numbers[spelling] = len(self.subjects)
+            self.subjects.append(spelling)
+        return self._numbers[spelling]
+
+    def debug(self, *, unused_types: bool = False) -> Built[Output]:
+        """Compile with debug information in which FUNCTION has a pointer to each subject."""
+
+        def statement(number: int) -> str:
+            type, pointer = alias(number), f"{VARIABLE}{number}"
+            # Only arithmetic on a pointer makes nvcc describe the members of its target.
+            return (
+                f"cuferry_same<{type}>::type* {pointer} = ({type}*)*cuferry_at; "
+                f"*cuferry_at = (char*)((cuferry_sized<{type}>::type*){pointer} + 1);"
+            ) + ("" if on_device(self.job) else _ask_fact(number))
+
+        if on_device(self.job):
+            return self._compile(replace(self.job, target="cubin"), ["-G"], statement)
+        flags = [*_HOST_DEBUG, *_HOST_QUIET, *["-fno-eliminate-unused-debug-types"] * unused_types]
+        flags += (
+            ["-fstandalone-debug", "-ferror-limit=0"]
+            if _is_clang(self.job)
+            else ["-femit-class-debug-always"]
+        )
+        if self.job.tool.kind == "nvcc":
+            flags = [f"-Xcompiler={flag}" for flag in flags]
+        built = self._compile(replace(self.job, target="object"), flags, statement)
+        self._read_facts(built.value.data)
+        return built
+
+    def measure(self, members: Mapping[int, Iterable[Field]]) -> Built[Output]:
+        """Learn the layout that a kernel gives each subject, and these members of it."""
+        fields = {number: list(members.get(number, ())) for number in range(len(self.subjects))}
+
+        def statement(number: int) -> str:
+            pointer = f"((cuferry_sized<{alias(number)}>::type*)cuferry_at)"
+            addresses = [f"(const volatile char*)({pointer} + 1)"]
+            for field in fields[number]:
+                addresses.append(f"&reinterpret_cast<const volatile char&>({access(field, '*' + pointer)})")
+            return _ask_fact(number) + "".join(
+                f'asm volatile("// cuferry {number} {at} %0" :: "l"({address} - (char*)cuferry_at));'
+                for at, address in enumerate(addresses)
+            )
+
+        built = self._compile(replace(self.job, target="ptx"), [], statement)
+        self._read_facts(built.value.data)
+        constants = _folded_constants(built.value.data.decode(errors="replace"))
+        for number, asked in fields.items():
+            answers = [constants.get((number, at), -1) for at in range(len(asked) + 1)]
+            if min(answers) >= 0:
+                offsets = {field.name: offset for field, offset in zip(asked, answers[1:], strict=True)}
+                self.generated[number] = Generated(answers[0], offsets)
+            else:
+                self.generated.pop(number, None)
+                self.rejected.setdefault(number, "its offsets in the generated code are not constants")
+        return built
+
+    def _compile(self, job: Job, flags: list[str], statement: Callable[[int], str]) -> Built[Output]:
+        own = [flag for flag in job.flags if not _UNWANTED.fullmatch(flag)]
+        quiet = () if job.tool.kind == "host" else _EDG_QUIET
+        job = replace(job, flags=(*own, *quiet, *flags))
+        while True:
+            try:
+                return replace(job, source=f"{job.source}\n\n{self._text(statement)}").run()
+            except CompileError as error:
+                if not self._reject_blamed(str(error)):
+                    job.run()  # If the source itself is at fault, this says so without mention of probes.
+                    raise
+
+    def _text(self, statement: Callable[[int], str]) -> str:
+        def line(number: int, text: str) -> str:
+            return f'#line {number + 1} "{_FILE}"\n{text}\n'
+
+        numbers = [number for number in range(len(self.subjects)) if number not in self.rejected]
+        side = "__device__" if on_device(self.job) else ""
+        host_pass = self.job.tool.kind == "nvcc" and not side
+        parts = ["#ifndef __CUDA_ARCH__\n" * host_pass]
+        parts.append(line(_FIXED_LINES, _PREAMBLE.replace("CUFERRY_PROBE_SIDE", side)))
+        parts += [line(n, f"typedef cuferry_same< {self.subjects[n]} >::type {alias(n)};") for n in numbers]
+        head = f'extern "C" {side and "__global__"} void {FUNCTION}(char** cuferry_at) {{'
+        parts += [
+            line(_FIXED_LINES, head),
+            *(line(n, statement(n)) for n in numbers),
+            line(_FIXED_LINES, "}"),
+        ]
+        return "".join(parts) + "#endif\n" * host_pass
+
+    def _reject_blamed(self, log: str) -> bool:
+        """Set aside the subjects whose lines the diagnostics name. False if there is none."""
+        before = len(self.rejected)
+        lines = log.splitlines()
+        for at, line in enumerate(lines):
+            if (match := _BLAMED.search(line)) and (number := int(match[1] or match[2]) - 1) < len(
+                self.subjects
+            ):
+                # g++ names the line that needed a template before the error, and the others after it.
+                near = lines[at:] if "required from" in line else lines[at::-1]
+                message = next((text.partition("error")[2] for text in near if "error" in text), line)
+                self.rejected.setdefault(number, message.partition(": ")[2] or message)
+        return len(self.rejected) > before
+
+    def _read_facts(self, output: bytes) -> None:
+        for match in _FACT.finditer(output):
+            spelled = demangle(match[0].decode(errors="replace")).qualified
+            name = spelled.split(", ", 4)[4].removesuffix(">").strip() if ", " in spelled else ""
+            number, size, align, signed = map(int, match.groups())
+            self.facts[number] = Fact(re.sub(r"\[abi:\w+\]", "", name), size, align, bool(signed))
+
+
+def _ask_fact(number: int) -> str:
+    type = alias(number)
+    sized = f"cuferry_sized<{type}>"
+    figures = f"{sized}::defined * sizeof({sized}::type), {sized}::defined * alignof({sized}::type)"
+    return f"cuferry_fact<{number}, {figures}, bool(cuferry_signed<{sized}::type>::value), {type}>();"
+
+
+def _folded_constants(ptx: str) -> dict[tuple[int, int], int]:
+    registers: dict[str, int] = {}
+    constants = {}
+    body = ptx.rpartition(f".entry {FUNCTION}(")[2]
+    for register, constant, number, at, operand in _STEP.findall(body):
+        if register:
+            registers[register] = int(constant)
+        elif operand.isdigit() or operand in registers:
+            constants[int(number), int(at)] = int(operand) if operand.isdigit() else registers[operand]
+    return constants
+
+
+def _is_clang(job: Job) -> bool:
+    if job.tool.kind == "host":
+        return job.tool.is_clang
+    words = zip(("", *job.flags), job.flags, strict=False)
+    return any("clang" in word and re.search("-ccbin|-bindir", before + word) for before, word in words)
