@@ -57,7 +57,7 @@ POINT = resolve(Point)
         (cf.Ptr[Point], t.Pointer(POINT)),
         (cf.Ptr[Point] | None, t.Pointer(POINT)),
         (Point | None, t.Pointer(POINT)),
-        (None | Point, t.Pointer(POINT)),  # noqa: RUF036
+        (None | Point, t.Pointer(POINT)),
         (Optional[Point], t.Pointer(POINT)),  # noqa: UP045
         (str, t.Span(s.CHAR, text="str")),
         (bytes, t.Span(s.CHAR, text="bytes")),

@@ -1,0 +1,76 @@
+# Each target first builds cuferry and installs it, with all that it needs, into .venv.
+# To use an environment that has the dependencies already, even offline: make test PYTHON=python3
+
+PYTHON := .venv/bin/python
+# More options for pytest, as in: make test TESTS="-k mirror"
+TESTS :=
+RESULTS := build/benchmarks
+
+PIP := $(PYTHON) -m pip --disable-pip-version-check
+PYTEST := $(PYTHON) -m pytest -n auto
+REBUILD := $(PIP) install --no-build-isolation --no-deps --editable .
+CXX_FILES = $(shell find src tests examples benchmarks -name cases -prune -o -name build -prune -o \
+	-type f \( -name '*.h' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.cu' \) -print)
+
+.PHONY: demo test test-gpu test-install test-sanitize bench lint install install-gpu
+.NOTPARALLEL:
+
+demo: install
+	$(PYTHON) examples/forest.py
+
+test: install
+	$(PYTEST) $(TESTS)
+
+# Forcing the back end makes the lack of a GPU a failure.
+test-gpu: install-gpu
+	CUFERRY_BACKEND=cuda XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTEST) $(TESTS)
+
+test-install: install
+	$(PYTEST) -m install $(TESTS)
+
+# Python itself is not instrumented, so ASan is loaded ahead of it and does not look for leaks.
+test-sanitize: install
+	rm -f .venv/extension
+	$(REBUILD) -C cmake.define.CUFERRY_SANITIZE=ON -C build-dir=build/sanitize
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:handle_segv=0 PYTHONMALLOC=malloc \
+	CUFERRY_BACKEND=cpu $(PYTEST) --capture=sys $(or $(TESTS),tests/transfer); \
+	status=$$?; $(REBUILD) --quiet && exit $$status
+
+bench: install-gpu
+	status=0; \
+	$(PYTHON) benchmarks/transfer.py --out $(RESULTS) || status=1; \
+	for name in check lint cpp; do $(PYTHON) benchmarks/$$name.py || status=1; done; \
+	exit $$status
+
+lint: install
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	@echo clang-format; clang-format --dry-run -Werror $(CXX_FILES)
+	$(PYTHON) -m pytest -q tests/test_layers.py
+
+ifeq ($(PYTHON),.venv/bin/python)
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+install: .venv/extension
+install-gpu: install $(if $(shell command -v nvidia-smi),.venv/gpu)
+
+.venv/dependencies: pyproject.toml
+	python3 -m venv .venv
+	$(PIP) install --editable '.[dev]'
+	touch $@ .venv/extension
+
+.venv/extension: .venv/dependencies CMakeLists.txt $(shell find src/cuferry/native src/cuferry/include -type f)
+	@[ -f $@ -a -z "$$(find $^ -newer $@ 2>/dev/null)" ] || $(REBUILD)
+	@touch $@
+
+.venv/gpu: .venv/dependencies
+	$(PIP) install --no-build-isolation --editable '.[dev,bench]'
+	touch $@
+else
+export PATH := $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("scripts"))'):$(PATH)
+
+install install-gpu:
+	$(REBUILD)
+endif
