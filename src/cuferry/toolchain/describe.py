@@ -59,7 +59,11 @@ def describe(
     """
     asked = Probes(job)
     named = {name: asked.add(" ".join(name.split())) for name in names}
-    held = {symbol: asked.add(f"decltype({demangle(symbol).qualified})") for symbol in variables}
+    # `decltype` does not take the bare name of a `__managed__` variable.
+    held = {
+        symbol: asked.add(f"cuferry_pointee<decltype({demangle(symbol).address})>::type")
+        for symbol in variables
+    }
     for hint in hints:
         asked.add(hint)
     symbols = list(functions)

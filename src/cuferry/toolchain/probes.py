@@ -50,7 +50,9 @@ template <class T> struct cuferry_signed<T, true> {
 template <int I, class... T> struct cuferry_nth;
 template <class T, class... U> struct cuferry_nth<0, T, U...> { typedef T type; };
 template <int I, class T, class... U> struct cuferry_nth<I, T, U...> : cuferry_nth<I - 1, U...> {};
-template <int I, class R, class... T> cuferry_nth<I, T...> cuferry_parameter(R (*)(T...));
+template <class T> struct cuferry_pointee;
+template <class T> struct cuferry_pointee<T*> { typedef T type; };
+template <int I, class R, class... T> CUFERRY_PROBE_SIDE cuferry_nth<I, T...> cuferry_parameter(R (*)(T...));
 template <int, unsigned long, unsigned long, bool, class>
 CUFERRY_PROBE_SIDE __attribute__((noinline)) void cuferry_fact() { asm volatile(""); }
 """
