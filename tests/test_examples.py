@@ -1,0 +1,52 @@
+"""Each example checks its own results, so running it is the test."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cuferry as cf
+from cuferry.kernels.sources import make_source
+from cuferry.model.annotations import resolve
+from cuferry.model.compare import difference
+from cuferry.model.types import Struct, reachable
+from cuferry.toolchain.build import build
+
+EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
+NEEDS = {"forest": "sklearn", "pagerank": "networkx", "cloth": "matplotlib", "dask_cluster": "distributed"}
+NEEDS["torch_training"] = "torch"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(path, id=path.stem, marks=[pytest.mark.gpu] * ("torch" in path.stem)) for path in EXAMPLES],
+)
+def test_example(path, tmp_path):
+    pytest.importorskip(NEEDS.get(path.stem, "numpy"))
+    run = subprocess.run([sys.executable, path], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0 and run.stdout, run.stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["cloth.png"] * (path.stem == "cloth")
+
+
+@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_a_gpu_compiler_lays_out_the_example_as_the_model_does(path, compiler, monkeypatch):
+    """It needs no GPU: the offsets are read from the generated code."""
+    monkeypatch.setitem(vars(cf), "Module", lambda *args, **options: None)
+    names = runpy.run_path(path)
+    classes = [
+        value for value in names.values() if isinstance(value, type) and "__cuferry_align__" in vars(value)
+    ]
+    declared = {struct.name: struct for struct in map(resolve, classes)}
+
+    program = build(make_source(names["SOURCE"], list(declared.values()), (), compiler), "sm_90")
+
+    assert program.compiler == compiler and len(program.kernels) == names["SOURCE"].count("__global__")
+    parameters = [parameter.type for kernel in program.kernels.values() for parameter in kernel.parameters]
+    compiled = {type.name: type for type in reachable(*parameters) if isinstance(type, Struct)}
+    assert compiled.keys() == declared.keys()
+    for name, struct in compiled.items():
+        assert struct.origin == "source" and cf.layout(struct) == cf.layout(declared[name])
+        assert difference(struct, declared[name]) is None

@@ -1,0 +1,44 @@
+import ast
+import inspect
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import cuferry as cf
+from cuferry import errors
+
+PACKAGE = Path(cf.__file__).parent
+
+
+def test_every_public_name_loads():
+    assert all(getattr(cf, name) is not None for name in cf.__all__)
+    assert set(dir(cf)) == {*cf.__all__, "__version__"}
+    with pytest.raises(AttributeError, match="f33"):
+        _ = cf.f33
+
+
+def test_type_checkers_see_the_same_names():
+    block = next(node for node in ast.parse(inspect.getsource(cf)).body if isinstance(node, ast.If))
+    imported = {alias.asname for node in block.body for alias in node.names if alias.asname}
+    stub = ast.parse((PACKAGE / "model" / "numbers.pyi").read_text())
+    numbers = {node.target.id for node in stub.body if isinstance(node, ast.AnnAssign)}
+    raised = {name for name, _ in inspect.getmembers(errors, inspect.isclass)}
+    assert imported | numbers | raised == set(cf.__all__)
+
+
+def test_importing_and_declaring_load_no_driver():
+    script = """if True:
+        import sys, cuferry as cf
+        assert [name for name in sys.modules if name.startswith("cuferry")] == ["cuferry"]
+        cf.layout(cf.Vec[cf.f32])
+        assert not {"cuda.bindings", "cuferry._native", "ml_dtypes"} & sys.modules.keys()
+        assert "libcuda" not in open("/proc/self/maps").read()"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_version_is_that_of_the_project():
+    project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+    assert cf.__version__ == project["version"]
