@@ -67,8 +67,10 @@ def resolve(annotation: Any) -> Type:
         return typing.cast(Type, annotation)
     if isinstance(annotation, np.dtype):
         return type_of(annotation)
+    if isinstance(annotation, type) and (struct := _known(annotation)):
+        return struct
     if isinstance(annotation, type) and is_record_class(annotation):
-        return _known(annotation) or _resolve(annotation)
+        return _resolve(annotation)
     return _resolve_recent(annotation) if _can_hash(annotation) else _resolve(annotation)
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 _UNSET = type("Unset", (), {"__repr__": lambda self: "<unset>"})()
-_ATOMS = frozenset({bool, int, str, bytes, type(None)})
+_ATOMS = frozenset({bool, int, float, str, bytes, type(None)})
 _SEQUENCES = (list, tuple, range, np.ndarray)
+_COMPARED: WeakKeyDictionary[type, list[str]] = WeakKeyDictionary()
 _SHOWN_DEPTH, _SHOWN_ITEMS, _SHOWN_VALUES = 8, 32, 1000
 
 
@@ -19,13 +21,13 @@ def equal(self: Any, other: Any) -> Any:
         return NotImplemented
     # Holding each pair keeps the ids of temporaries from being used again.
     met: dict[tuple[int, int], Any] = {}
-    pending = list(_member_pairs(self, other))
+    pending = _member_pairs(self, other)
     while pending:
         left, right = pair = pending.pop()
         if left is right:
             continue
         if type(left) in _ATOMS and type(right) in _ATOMS:
-            if left != right:
+            if left != right and (left == left or right == right):
                 return False
         elif (parts := _parts(left, right)) is None:
             if not _same_leaf(left, right):
@@ -36,7 +38,9 @@ def equal(self: Any, other: Any) -> Any:
 
 
 def _member_pairs(left: Any, right: Any) -> list[tuple[Any, Any]]:
-    names = [field.name for field in dataclasses.fields(left) if field.compare]
+    names = _COMPARED.get(type(left))
+    if names is None:
+        names = _COMPARED[type(left)] = [field.name for field in dataclasses.fields(left) if field.compare]
     return [(getattr(left, name, _UNSET), getattr(right, name, _UNSET)) for name in names]
 
 
@@ -45,8 +49,10 @@ def _is_walked(value: Any, method: str, ours: Any) -> bool:
     if not hasattr(type(value), "__dataclass_fields__"):
         return False
     function = getattr(type(value), method)
+    if function is ours:
+        return True
     code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
-    return function is ours or code is None or code.co_filename == "<string>"
+    return code is None or code.co_filename == "<string>"
 
 
 def _parts(left: Any, right: Any) -> Any:

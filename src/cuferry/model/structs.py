@@ -109,12 +109,15 @@ def _make_struct(original: Any, align: int, frame: FrameType) -> type:
         )
     if "__dataclass_fields__" in vars(original):
         raise DeclarationError(f"{original.__name__} is a dataclass already. Keep one of its two decorators.")
+    doc = original.__doc__
     try:
         cls: Any = dataclasses.dataclass(original, init=False, repr=False, eq=False, slots=True)
+        twin = _twin(cls)
     except (TypeError, ValueError) as error:
         raise DeclarationError(f"{original.__name__}: {error}") from None
 
-    methods = {"__init__": _initialiser(cls), "__eq__": equal, "__repr__": describe, "__hash__": None}
+    cls.__doc__ = doc or twin.__doc__
+    methods = {"__init__": twin.__init__, "__eq__": equal, "__repr__": describe, "__hash__": None}
     for name, method in methods.items():
         if name not in vars(cls):
             setattr(cls, name, method)
@@ -124,8 +127,8 @@ def _make_struct(original: Any, align: int, frame: FrameType) -> type:
     return cls  # type: ignore[no-any-return]
 
 
-def _initialiser(cls: Any) -> Any:
-    """The `__init__` of a twin dataclass, in which counts are optional and any member may be required."""
+def _twin(cls: Any) -> Any:
+    """A dataclass that only lends its `__init__`, in which counts are optional and any member may be required."""
     fields = {member.name: member for member in dataclasses.fields(cls)}
     counts = {member.metadata.get(COUNT) for member in fields.values()}
     members = {name: copy.copy(member) for name, member in cls.__dataclass_fields__.items()}
@@ -139,16 +142,13 @@ def _initialiser(cls: Any) -> Any:
             member.default, after_default = 0, True
         elif after_default and member.kw_only is not True:
             member.default_factory = partial(_missing, cls.__name__, name)
-    namespace = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, "__doc__": cls.__doc__}
+    namespace = {"__module__": cls.__module__, "__qualname__": cls.__qualname__}
     if hasattr(cls, "__post_init__"):
         namespace["__post_init__"] = cls.__post_init__
     base = type(
         "Members", (), {"__dataclass_fields__": members, "__dataclass_params__": cls.__dataclass_params__}
     )
-    twin: Any = dataclasses.dataclass(
-        type(cls.__name__, (base,), namespace), repr=False, eq=False, slots=True
-    )
-    return twin.__init__
+    return dataclasses.dataclass(type(cls.__name__, (base,), namespace), repr=False, eq=False, slots=True)
 
 
 def _missing(struct_name: str, member: str) -> NoReturn:
