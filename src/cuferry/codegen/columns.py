@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from ..errors import DeclarationError
 from ..model.types import Struct
@@ -43,9 +44,26 @@ struct column_row : decltype(detail::row_of<Q>(detail::rank<{count}>())) {{
 }}
 """
 
+DRAFT_NAME = "cuferry_columns"
+DRAFT = f"""\
+namespace cuferry {{
+template <class S>
+struct {DRAFT_NAME} : span<S> {{
+    using reference = S&;
+    {DRAFT_NAME}() = default;
+    template <class Other>
+    CUFERRY_HD {DRAFT_NAME}(const Other&) {{}}
+}};
+}}
+#define columns {DRAFT_NAME}
+"""
+"""Lets a source compile before its structs have rows, so that the compiler can say what their members are."""
+
 
 def can_be_columns(struct: Struct) -> bool:
-    return bool(struct.members) and not struct.union and not any(member.bits for member in struct.members)
+    members = sorted(struct.members, key=lambda member: member.offset)
+    apart = all(first.offset + first.type.size <= second.offset for first, second in pairwise(members))
+    return bool(members) and apart and not any(member.bits or "::" in member.name for member in members)
 
 
 def specialisation(struct: Struct) -> str:
@@ -82,7 +100,9 @@ def rows_ahead_of(structs: Iterable[Struct]) -> str:
 
 
 def _names(struct: Struct) -> list[str]:
-    return [member.name for member in struct.members]
+    """An empty struct has no column."""
+    held = (member for member in struct.members if not isinstance(member.type, Struct) or member.type.members)
+    return [member.name.replace(DRAFT_NAME, "columns") for member in held]
 
 
 def _row(row: str, names: list[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from ..errors import DeclarationError
 from ..model.scalars import U8
-from ..model.types import Array, Enum, Member, Opaque, Struct, Type, children, reachable, round_up
+from ..model.types import Array, Enum, Member, Opaque, Struct, Type, reachable, round_up
 from .columns import can_be_columns, specialisation
 from .spelling import check_name, declare, header_for
 
@@ -14,20 +14,18 @@ PADDING_PREFIX = "cuferry_padding_"
 ENUM_SCOPE_PREFIX = "cuferry_enum_"
 
 
-def declarations(types: Sequence[Type], *, omit: Container[str] = ()) -> str:
-    """C++ text that defines every struct and enum that `types` reach, but for those named in `omit`."""
+def declarations(types: Sequence[Type]) -> str:
+    """C++ text that defines every struct and enum that `types` reach."""
     found = list(reachable(*types))
     headers = sorted({header for type in found if (header := header_for(type))})
-    enums = _once_each(
-        [(type, _enum(type)) for type in found if isinstance(type, Enum) and type.name not in omit]
-    )
-    ordered = [struct for struct in _held_first(found) if struct.name not in omit]
-    structs = _once_each([(struct, _struct(struct, omit)) for struct in ordered], taken=enums)
+    enums = _once_each([(type, _enum(type)) for type in found if isinstance(type, Enum)])
+    ordered = _held_first(found)
+    structs = _once_each([(struct, _struct(struct)) for struct in ordered], taken=enums)
 
     parts = ["".join(f"#include <{header}>\n" for header in ["cuferry/kernel.h", *headers])]
     parts += enums.values()
     names = dict.fromkeys(type.name for type in found if isinstance(type, Struct))
-    parts.append("".join(_scoped(name, f"struct {_bare(name)};\n") for name in names if name not in omit))
+    parts.append("".join(_scoped(name, f"struct {_bare(name)};\n") for name in names))
     parts += structs.values()
     parts += {struct.name: specialisation(struct) for struct in ordered if can_be_columns(struct)}.values()
     return "\n".join(part for part in parts if part)
@@ -103,10 +101,10 @@ def _enum(enum: Enum) -> str:
     return _scoped(enum.name, "\n".join(lines))
 
 
-def _struct(struct: Struct, omit: Container[str]) -> str:
+def _struct(struct: Struct) -> str:
     _check(struct)
     name = _bare(struct.name)
-    members = [_declarable(struct, member, omit) for member in struct.members]
+    members = [_declarable(struct, member) for member in struct.members]
     members.sort(key=lambda member: member.offset)
     natural = max((member.type.align for member in members), default=1)
     packed = natural > struct.align or any(member.offset % member.type.align for member in members)
@@ -121,27 +119,12 @@ def _struct(struct: Struct, omit: Container[str]) -> str:
     return _scoped(struct.name, "\n".join(lines) + "\n")
 
 
-def _declarable(struct: Struct, member: Member, omit: Container[str]) -> Member:
+def _declarable(struct: Struct, member: Member) -> Member:
     check_name(member.name, f"{struct.name}.{member.name}")
     type = member.type
     if isinstance(type, Opaque):
         return Member(member.name, Array(U8, (type.size,)), member.offset)
-    for used in _named_types(type):
-        if used.name in omit:
-            raise DeclarationError(
-                f"{struct.name}.{member.name} needs {used.name}, which the source defines only after "
-                f"the types from Python. Define {struct.name} in the source too, or {used.name} in Python alone."
-            )
     return member
-
-
-def _named_types(type: Type) -> Iterator[Struct | Enum]:
-    """The structs and enums that the spelling of `type` mentions."""
-    if isinstance(type, Struct | Enum):
-        yield type
-    else:
-        for child in children(type):
-            yield from _named_types(child)
 
 
 def _member_lines(struct: Struct, members: Sequence[Member], packed: bool) -> Iterator[str]:

@@ -108,7 +108,7 @@ def _extents(array: Array) -> tuple[int, ...]:
 
 
 def _same_leaf(kernel: Type, value: Type) -> bool:
-    if kernel is value:
+    if kernel is value or _is_void(kernel):
         return True
     if kernel.size != value.size:
         return False

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..model.types import Struct, Type
@@ -22,6 +23,7 @@ __all__ = ["Declared", "Description", "describe", "struct_names"]
 
 # Each round follows pointers one struct further. Only a template can make a chain that never ends.
 _MOST_ROUNDS = 24
+_ANONYMOUS = re.compile(r"(\(anonymous namespace\)|\{anonymous\}|_GLOBAL__N_\w+)::")
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Description:
     """The structs that could not be probed, and so have their declared layout, and why."""
     typedefs: dict[tuple[Struct, str], list[Place]] = field(default_factory=dict)
     """Where the typedefs behind a member's type are."""
+    probed: list[str] = field(default_factory=list)
+    """Every type that took a probe: the `hints` for another compiler."""
 
 
 def describe(
@@ -51,11 +55,13 @@ def describe(
     variables: Iterable[str] = (),
     defined_in: Collection[str] = (),
     hints: Iterable[str] = (),
+    parameter_sizes: Mapping[str, Sequence[int]] | None = None,
 ) -> Built[Description]:
     """Describe the types with these C++ `names`, and the `functions` and `variables` with these symbols.
 
     On the host, `defined_in` adds every struct of these files. `hints` names types that the others are likely
-    to hold or point to, which saves compiles. Raises CompileError if the source does not compile.
+    to hold or point to, which saves compiles. `parameter_sizes` are those in the functions' compiled code.
+    Raises CompileError if the source does not compile.
     """
     asked = Probes(job)
     named = {name: asked.add(" ".join(name.split())) for name in names}
@@ -66,7 +72,13 @@ def describe(
     }
     for hint in hints:
         asked.add(hint)
-    symbols = list(functions)
+    # nvcc does not describe a large struct that a kernel takes by value and never reads.
+    by_value = {
+        symbol: [
+            asked.add(_parameter_type(symbol, at)) if size > 8 else None for at, size in enumerate(sizes)
+        ]
+        for symbol, sizes in (dict.fromkeys(functions, ()) | dict(parameter_sizes or {})).items()
+    }
     compiles = []
 
     for round in range(_MOST_ROUNDS):
@@ -79,9 +91,9 @@ def describe(
             if name not in named:
                 named[name] = asked.add(name)
                 survey.pair(die, named[name])
-        for symbol in symbols:
-            for at, parameter in enumerate(info.parameters(info.function(symbol))):
-                survey.reach(dwarf.linked(parameter), _parameter_type(symbol, at))
+        for symbol, numbers in by_value.items():
+            for at, (_, type) in enumerate(_parameters(survey, symbol, numbers)):
+                survey.reach(type, _parameter_type(symbol, at))
         survey.finish()
 
         if probes.on_device(job):
@@ -91,7 +103,7 @@ def describe(
             done = len(asked.subjects) == compiled
         if done:
             break
-    return merged(_collect(survey, named, held, symbols), *compiles)
+    return merged(_collect(survey, named, held, by_value), *compiles)
 
 
 def struct_names(job: Job) -> list[str]:
@@ -102,10 +114,11 @@ def struct_names(job: Job) -> list[str]:
 
 
 def _collect(
-    survey: Survey, named: dict[str, int], held: dict[str, int], symbols: Sequence[str]
+    survey: Survey, named: dict[str, int], held: dict[str, int], by_value: dict[str, list[int | None]]
 ) -> Description:
     translator, info, asked = Translator(survey), survey.info, survey.asked
     found = Description(drift=translator.drift, unproven=translator.unproven, typedefs=translator.typedefs)
+    found.probed = [fact.name for fact in asked.facts.values() if _is_spellable(fact.name)]
     for name, number in named.items():
         die = survey.entries.get(number)
         if number not in survey.entries:
@@ -119,14 +132,25 @@ def _collect(
             found.variables[symbol] = translator.translate(survey.entries[number])
         else:
             found.missing[symbol] = asked.rejected[number]
-    for symbol in symbols:
+    for symbol, numbers in by_value.items():
         function = info.function(symbol)
         found.qualified[symbol] = dwarf.qualified_name(dwarf.linked(function, "specification") or function)
         found.parameters[symbol] = tuple(
-            Parameter(dwarf.name(die) or f"arg{at}", translator.translate(dwarf.linked(die)))
-            for at, die in enumerate(info.parameters(function))
+            Parameter(name or f"arg{at}", translator.translate(type))
+            for at, (name, type) in enumerate(_parameters(survey, symbol, numbers))
         )
     return found
+
+
+def _parameters(survey: Survey, symbol: str, numbers: Sequence[int | None]) -> list[tuple[str, Die]]:
+    """Each parameter's name and type. One that the function's entry lacks is its subject in `numbers`."""
+    entries = survey.info.parameters(survey.info.function(symbol))
+    listed = [(dwarf.name(die), dwarf.linked(die)) for die in entries]
+    for at, number in enumerate(numbers):
+        type = None if number is None or len(listed) == len(numbers) else survey.entries.get(number)
+        if type is not None and (at >= len(listed) or dwarf.bare(listed[at][1]).offset != type.offset):
+            listed.insert(at, ("", type))
+    return listed
 
 
 def _parameter_type(symbol: str, at: int) -> str:
@@ -164,4 +188,10 @@ def _definitions(info: DebugInfo, files: Collection[str]) -> list[tuple[str, Die
         if wanted_here:
             found.setdefault(record.offset, die)
     ordered = sorted(found.values(), key=lambda die: info.place(die)[1] or 0)
-    return [(dwarf.qualified_name(die), dwarf.bare(die)) for die in ordered]
+    named = ((_ANONYMOUS.sub("", dwarf.qualified_name(die)), dwarf.bare(die)) for die in ordered)
+    return [(name, die) for name, die in named if _is_spellable(name)]
+
+
+def _is_spellable(name: str) -> bool:
+    """Lambdas, unnamed structs and those local to a function have names that source cannot use."""
+    return bool(name) and not re.search(r"\{|<(lambda|unnamed)|\((lambda|unnamed)|\)( const)?::", name)

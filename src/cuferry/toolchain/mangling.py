@@ -38,6 +38,13 @@ class Name:
     qualified: str
     parameters: tuple[str, ...] | None
 
+    @property
+    def address(self) -> str:
+        """The C++ expression for its address, which also picks among overloads."""
+        if self.parameters is None:
+            return f"&{self.qualified}"
+        return f"static_cast<void (*)({', '.join(self.parameters)})>(&{self.qualified})"
+
     def __str__(self) -> str:
         return self.qualified + ("" if self.parameters is None else f"({', '.join(self.parameters)})")
 
@@ -54,7 +61,20 @@ def parse_name(text: str) -> Name:
     for start in reversed(range(len(text))):
         if (depth := depth + _BRACKETS.get(text[start], 0)) == 0:
             break
-    return Name(text[:start].removeprefix("void "), _split(text[start + 1 : -1]))
+    return Name(_without_result(text[:start].strip()), _split(text[start + 1 : -1]))
+
+
+def _without_result(head: str) -> str:
+    """A template's name is mangled with its result type, which may be spelled `std::enable_if<...>::type`."""
+    if head.startswith("void "):
+        return head.removeprefix("void ")
+    # Such a type can hold a comparison, which upsets the count of brackets before the name.
+    depth = 0
+    for index in reversed(range(len(head) - 1)):
+        depth += _BRACKETS.get(head[index + 1], 0)
+        if depth == 0 and head[index] == " " and head[index + 1].isidentifier():
+            return head[index + 1 :]
+    return head
 
 
 def parse_type(text: str, size: int = 0) -> Type:

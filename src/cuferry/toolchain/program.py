@@ -1,10 +1,41 @@
-"""What a compiled program offers, as its compiler describes it."""
+"""A module's source, and what the program built from it offers, as its compiler describes it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
-from ..model.types import Type
+from ..model.types import Type, reachable
+from .compiler import c_string
+from .flags import Option
+from .mangling import Name
+
+Compiler = Literal["auto", "nvrtc", "nvcc"]
+
+MAX_PARAMETER_BYTES = 32_764
+
+
+@dataclass(frozen=True)
+class Source:
+    """The user's `text`, which messages call `name`, after the generated `prelude`.
+
+    Quoted includes start from `folder`.
+    """
+
+    text: str
+    name: str
+    folder: str
+    prelude: str
+    options: tuple[Option, ...] = ()
+    compiler: Compiler = "auto"
+
+    def unit(self, between: str = "") -> str:
+        """The translation unit. Lines count from the start of the user's text."""
+        return (
+            f'#line 1 "<types>"\n{self.prelude}{between}\n'
+            f'#line 1 {c_string(self.name)}\n{self.text}\n\n#line 1 "<cuferry>"\n'
+        )
 
 
 @dataclass(frozen=True)
@@ -22,5 +53,34 @@ class Signature:
     parameters: tuple[Parameter, ...]
 
     def __str__(self) -> str:
-        parameters = ", ".join(f"{parameter.type} {parameter.name}" for parameter in self.parameters)
-        return f"{self.name}({parameters})"
+        parameters = (f"{parameter.type} {parameter.name}".rstrip() for parameter in self.parameters)
+        return f"{self.name}({', '.join(parameters)})"
+
+
+@dataclass(frozen=True)
+class Global:
+    """A `__device__` or `__constant__` variable."""
+
+    symbol: str
+    type: Type
+
+
+@dataclass
+class Program:
+    """Code that a back end can load. Names, unlike symbols, are the same in every build of one source.
+
+    `statics` are the variables that only a size is known of, such as those inside functions. `instances`
+    gives the kernel for each expression that was asked for.
+    """
+
+    image: bytes
+    compiler: str
+    kernels: dict[Name, Signature]
+    variables: dict[str, Global] = field(default_factory=dict)
+    statics: dict[str, Global] = field(default_factory=dict)
+    instances: dict[str, Name] = field(default_factory=dict)
+
+    def types(self) -> Iterator[Type]:
+        """Every type that its kernels and variables use."""
+        parameters = [parameter.type for kernel in self.kernels.values() for parameter in kernel.parameters]
+        return reachable(*parameters, *(variable.type for variable in self.variables.values()))

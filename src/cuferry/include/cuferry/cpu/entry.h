@@ -47,6 +47,11 @@ std::index_sequence_for<Parameters...> parameter_indices(void (*)(Parameters...)
 
 } // namespace cuferry::cpu
 
+/// Exports as `name` a variable with internal linkage. That its address escapes keeps it from being folded.
+#define CUFERRY_CPU_EXPORT(name, symbol, ...)                                                                \
+    __attribute__((used)) static auto* cuferry_keep_##name = __VA_ARGS__;                                    \
+    asm(".globl " #name "\n.set " #name ", " #symbol)
+
 /// Exports `name`, which launches the kernel whose address follows.
 #define CUFERRY_CPU_ENTRY(name, ...)                                                                         \
     extern "C" __attribute__((visibility("default"))) int name(                                              \

@@ -1,0 +1,210 @@
+"""`cf.Module`: CUDA C++ as kernels that Python can launch."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import backends
+from ..errors import ArgumentError, CompileError, DeviceError, UnknownNameError
+from ..model.annotations import resolve
+from ..model.types import Type
+from ..toolchain.build import build, describe_type
+from ..toolchain.mangling import Name, parse_name
+from ..toolchain.program import Compiler, Program, Source
+from .globals import Globals, Variable
+from .kernel import Kernel
+from .names import did_you_mean, matching, plain
+from .overloads import Overloads
+from .programs import Programs, arch_of
+from .sources import make_source, read_file
+from .type_names import Types
+
+# Only for hints: a template that nothing instantiates leaves no trace in compiled code.
+_TEMPLATE = re.compile(r"template\s*<[^{;]*?__global__[^{;]*?\b(?!__)(\w+)\s*\(")
+_UNDECLARED = r"(?:identifier|member|named) .{0}.|.{0}. (?:was not declared|is not a member|has not been)"
+
+
+class Module:
+    """Compiles CUDA C++, given as text or a `Path`. Its kernels are attributes, or `module["ns::k<float>"]`.
+
+    cuferry's views, and the structs and enums that `types` reach, are declared for the source. `counts`
+    gives a pointer in one of the source's structs its length, as in `{"Mesh.points": "n"}`. `options` are
+    flags in nvcc's spelling. `compiler="auto"` takes NVRTC, or nvcc where the source needs it.
+    """
+
+    types: Types
+    globals: Globals
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        types: Iterable[Any] = (),
+        counts: Mapping[str, str] | None = None,
+        options: Iterable[str] | str = (),
+        compiler: Compiler = "auto",
+    ) -> None:
+        if isinstance(types, type | str) or not isinstance(types, Iterable):
+            raise ArgumentError(f"Module: types is a list, as in types=[Track], not {types!r}.")
+        annotations = tuple(types)
+        made = make_source(source, [resolve(each) for each in annotations], options, compiler)
+        self._compile(made, annotations, counts)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Module:
+        """A module from a cubin or PTX file.
+
+        Such a file has no struct's members and no parameter's name, so launches check less.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentError(f"Module.load takes the path of a cubin or PTX, not {type(path).__name__}.")
+        return _loaded(cls, read_file(Path(path)), os.fspath(path))
+
+    def _compile(self, source: Source, annotations: tuple[Any, ...], counts: Any) -> None:
+        arch = arch_of(backends.current())
+        programs = Programs(partial(build, source), arch)
+        # Layouts can differ between compilers, so every later question goes to the one that was taken.
+        taken: Any = programs.first.compiler
+        fixed = source if arch is None else replace(source, compiler=taken)
+        declared = [resolve(each) for each in annotations]
+        types = Types(programs.first, declared, counts, partial(describe_type, fixed, arch), source.text)
+        self._open(programs, types, source.name, source.text)
+        self._pickled: Any = _compiled, (type(self), source, annotations, counts and dict(counts))
+
+    def _open(self, programs: Programs, types: Types, name: str, text: str | None) -> None:
+        self._programs, self._name, self._text = programs, name, text
+        self._kernels: dict[Name, Kernel] = {}
+        self._found: dict[str, Kernel | Overloads] = {}
+        self._lock = threading.RLock()
+        self.types = types
+        self.globals = Globals(_Variables(programs, types), programs.library_for)
+        if matching(Name("load", None), programs.first.kernels):
+            vars(self)["load"] = self["load"]
+
+    def __getattr__(self, name: str) -> Kernel | Overloads:
+        if "_programs" not in vars(self) or (name.startswith("__") and name.endswith("__")):
+            raise AttributeError(name)
+        # From now on Python finds the kernel without this call.
+        kernel = vars(self)[name] = self[name]
+        return kernel
+
+    def __getitem__(self, name: str) -> Kernel | Overloads:
+        if not isinstance(name, str):
+            raise UnknownNameError(f"A module is indexed by the name of a kernel, not by {name!r}.")
+        if name not in self._found:
+            with self._lock:
+                kernels = {each: self._kernel(each) for each in self._named(name)}
+                self._found[name] = Overloads(kernels) if len(kernels) > 1 else kernels.popitem()[1]
+        return self._found[name]
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the kernels that are compiled."""
+        return iter(sorted({name.qualified for name in self._programs.kernels()}))
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *filter(str.isidentifier, map(plain, self))]
+
+    def __repr__(self) -> str:
+        signatures = sorted(str(program.kernels[name]) for name, program in self._programs.kernels().items())
+        lines = "".join(f"\n  {signature}" for signature in signatures) or " no kernels"
+        return f"<cuferry.Module {self._name.strip('<>')}:{lines}>"
+
+    def __reduce__(self) -> Any:
+        """Travels as its source, so it is built for the device at the other end, with fresh variables."""
+        return self._pickled
+
+    def _kernel(self, name: Name) -> Kernel:
+        if name not in self._kernels:
+            signature = self._programs.kernels()[name].kernels[name]
+            parameters = tuple(replace(p, type=self.types._adopt(p.type)) for p in signature.parameters)
+            signature = replace(signature, symbol=str(name), parameters=parameters)
+            self._kernels[name] = Kernel(signature, self._programs.library_for)
+        return self._kernels[name]
+
+    def _named(self, text: str) -> list[Name]:
+        wanted = parse_name(text.strip())
+        found = matching(wanted, self._programs.kernels())
+        if len({name.qualified for name in found}) > 1:
+            choices = " or ".join(sorted({f'module["{name.qualified}"]' for name in found}))
+            raise UnknownNameError(f"`{text}` is a kernel in more than one namespace. Choose {choices}.")
+        if found:
+            return found
+        # The compiler knows what else may be meant: a template, or a type under another of its names.
+        if self._text is not None and ("<" in text or wanted.parameters is not None):
+            try:
+                if name := self._programs.instantiate(wanted.address, self._forget_functions):
+                    return [name]
+            except CompileError as error:
+                stem = re.escape(plain(wanted.qualified).partition("<")[0].strip())
+                if not re.search(_UNDECLARED.format(stem), str(error)):
+                    raise CompileError(f"`{text}` could not be instantiated. {error}") from None
+        self._refuse(text)
+
+    def _forget_functions(self) -> None:
+        for kernel in self._kernels.values():
+            kernel.forget()
+
+    def _refuse(self, text: str) -> NoReturn:
+        known = list(self)
+        instances = [name for name in known if plain(name).startswith(f"{text}<")]
+        templates = _TEMPLATE.findall(self._text or "")
+        if instances or plain(text) in templates:
+            example = instances[0] if instances else f"{text}<...>"
+            raise UnknownNameError(f'`{text}` is a template. Give its arguments: module["{example}"].')
+        hint = did_you_mean(text.partition("<")[0], known + templates)
+        hint = hint or f" Its kernels: {', '.join((known + templates)[:20]) or 'none'}."
+        raise UnknownNameError(f"The module has no kernel `{text}`.{hint}")
+
+
+class _Variables(Mapping[str, Variable]):
+    """Read anew each time, because a template's instance can bring variables of its own."""
+
+    def __init__(self, programs: Programs, types: Types) -> None:
+        self._programs, self._types = programs, types
+
+    def __getitem__(self, name: str) -> Variable:
+        return Variable(name, self._types._adopt(self._programs.variables()[name].type, stored=True), name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._programs.variables())
+
+    def __len__(self) -> int:
+        return len(self._programs.variables())
+
+
+def _compiled(cls: type[Module], source: Source, annotations: tuple[Any, ...], counts: Any) -> Module:
+    module = cls.__new__(cls)
+    if not os.path.isdir(source.folder):
+        source = replace(source, folder=os.getcwd())
+    module._compile(source, annotations, counts)
+    return module
+
+
+def _loaded(cls: type[Module], image: bytes, origin: str) -> Module:
+    from ..toolchain.precompiled import read_program
+
+    def builder(arch: str | None, expressions: tuple[str, ...]) -> Program:
+        if arch is None:
+            raise DeviceError(
+                f"Module.load: the CPU back end cannot run {origin}, which is code for a GPU. "
+                "Give cf.Module the source."
+            )
+        return program
+
+    def no_type(name: str) -> Type | str:
+        return f"{origin} is compiled code, which declares no types."
+
+    program = read_program(image, origin)
+    module = cls.__new__(cls)
+    module._open(
+        Programs(builder, arch_of(backends.current())), Types(program, (), None, no_type, ""), origin, None
+    )
+    module._pickled = _loaded, (cls, image, origin)
+    return module

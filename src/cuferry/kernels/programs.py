@@ -1,0 +1,171 @@
+"""The programs behind a module: built for each kind of device, loaded on each device, grown on demand."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..errors import ArgumentError, Error, StateError
+from ..model.compare import difference
+from ..model.types import Opaque, Struct, Type, reachable
+from ..toolchain.mangling import Name
+from ..toolchain.program import Global, Program
+
+if TYPE_CHECKING:
+    from ..backends import Backend, Library
+
+Builder = Callable[[str | None, tuple[str, ...]], Program]
+"""Gives the program for an architecture, with these expressions instantiated."""
+
+
+def arch_of(backend: Backend) -> str | None:
+    return None if backend.name == "cpu" else backend.arch
+
+
+class _Unit:
+    """One translation unit. `program` is the first build of it, and the one that Python's types come from."""
+
+    def __init__(self, builder: Builder, arch: str | None, expressions: tuple[str, ...]) -> None:
+        self._builder, self._expressions = builder, expressions
+        self.program = builder(arch, expressions)
+        self.state = {**self.program.variables, **self.program.statics}
+        self._programs = {arch: self.program}
+        self.libraries: dict[Backend, Library] = {}
+
+    def on(self, backend: Backend) -> tuple[Library, Program]:
+        arch = arch_of(backend)
+        if arch not in self._programs:
+            program = self._builder(arch, self._expressions)
+            _check_alike(self.program, program, arch)
+            self._programs[arch] = program
+        if backend not in self.libraries:
+            self.libraries[backend] = backend.load(self._programs[arch].image)
+        return self.libraries[backend], self._programs[arch]
+
+    def address(self, backend: Backend, name: str) -> int:
+        library, program = self.on(backend)
+        variable = program.variables.get(name) or program.statics[name]
+        return library.variable(variable.symbol, variable.type.size)
+
+
+class Programs:
+    """Each build has its own copy of the source's variables, so only one that has a variable is in use."""
+
+    def __init__(self, builder: Builder, arch: str | None) -> None:
+        self._builder, self._arch = builder, arch
+        self._lock = threading.RLock()
+        self._expressions: tuple[str, ...] = ()
+        self._first = _Unit(builder, arch, ())
+        self.first = self._first.program
+        self._kernels = dict.fromkeys(self.first.kernels, self._first)
+        self._state = dict.fromkeys(self._first.state, self._first)
+        # Work in flight, and captured graphs, may still use a replaced build.
+        self._retired: list[_Unit] = []
+
+    def kernels(self) -> dict[Name, Program]:
+        with self._lock:
+            return {name: unit.program for name, unit in self._kernels.items()}
+
+    def variables(self) -> dict[str, Global]:
+        with self._lock:
+            held = {name: unit.program.variables.get(name) for name, unit in self._state.items()}
+        return {name: variable for name, variable in held.items() if variable}
+
+    def library_for(self, backend: Backend) -> Library:
+        return _ByName(self, backend)
+
+    def locate(self, backend: Backend, kernel: str) -> tuple[Library, str]:
+        """The library that holds a kernel on this device, and the kernel's symbol there."""
+        with self._lock:
+            name = next(name for name in self._kernels if str(name) == kernel)
+            library, program = self._kernels[name].on(backend)
+            return library, program.kernels[name].symbol
+
+    def address(self, backend: Backend, name: str) -> int:
+        with self._lock:
+            return self._state[name].address(backend, name)
+
+    def instantiate(self, expression: str, before_moving: Callable[[], None]) -> Name | None:
+        """The kernel whose address is `expression`, or None if that is not a kernel's."""
+        with self._lock:
+            together = (*self._expressions, expression)
+            unit = _Unit(self._builder, self._arch, together if self._first.state else (expression,))
+            name = unit.program.instances.get(expression)
+            if name is None or name in self._kernels:
+                return name
+            if unit.state.keys() & self._state.keys():
+                if not self._first.state:
+                    unit = _Unit(self._builder, self._arch, together)
+                before_moving()
+                self._move_state(unit, name)
+                self._retired += set(self._kernels.values())
+                self._kernels, self._state = {}, {}
+            self._kernels = dict.fromkeys(unit.program.kernels, unit) | self._kernels
+            self._state = dict.fromkeys(unit.state, unit) | self._state
+            self._expressions = together
+            return name
+
+    def _move_state(self, new: _Unit, kernel: Name) -> None:
+        """Gives the new build's variables the values that they have now, on every device in use."""
+        for backend in {backend for unit in self._state.values() for backend in unit.libraries}:
+            backend.synchronize()
+            for name, old in self._state.items():
+                if backend not in old.libraries or name not in new.state:
+                    continue
+                type = old.state[name].type
+                try:
+                    places = new.address(backend, name), old.address(backend, name)
+                except Error:
+                    places = None
+                if places is None or _holds_code(type):
+                    raise StateError(
+                        f"{kernel.qualified} needs a new build of the module, and the variable `{name}` "
+                        "cannot be carried over to it. Look the kernel up before the module's first launch "
+                        "and first use of `globals`, or instantiate it in the source."
+                    )
+                backend.copy(*places, type.size)
+            backend.synchronize()
+
+
+class _ByName:
+    """A library whose symbols are source names, which stay the same when a build is replaced."""
+
+    def __init__(self, programs: Programs, backend: Backend) -> None:
+        self._programs, self._backend = programs, backend
+
+    def function(self, symbol: str) -> int:
+        library, linked = self._programs.locate(self._backend, symbol)
+        return library.function(linked)
+
+    def variable(self, symbol: str, size: int) -> int:
+        return self._programs.address(self._backend, symbol)
+
+
+def _holds_code(type: Type) -> bool:
+    """The address of a function means nothing to another build."""
+    return any(
+        (isinstance(part, Opaque) and part.name == "function")
+        or (isinstance(part, Struct) and part.polymorphic)
+        for part in reachable(type)
+    )
+
+
+def _check_alike(first: Program, other: Program, arch: str | None) -> None:
+    """Arguments are checked against the first build, so a build for another device must agree with it."""
+    ours, theirs = _interface(first), _interface(other)
+    for name, types in ours.items():
+        if len(theirs.get(name, ())) != len(types) or name not in theirs:
+            problem = "It is missing there, or has other parameters."
+        else:
+            problem = next(filter(None, map(difference, theirs[name], types)), "")
+        if problem:
+            raise ArgumentError(
+                f"`{name}` differs when built for {arch or 'the CPU'}. {problem}\n"
+                "Make a Module for each kind of device."
+            )
+
+
+def _interface(program: Program) -> dict[str, list[Type]]:
+    kernels = {str(name): [p.type for p in kernel.parameters] for name, kernel in program.kernels.items()}
+    return {**kernels, **{name: [variable.type] for name, variable in program.variables.items()}}

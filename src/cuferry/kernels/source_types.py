@@ -1,0 +1,189 @@
+"""Types as a compiler describes them, made ready to pack: with classes, counts and no overlapping members."""
+
+from __future__ import annotations
+
+import copyreg
+import enum
+import functools
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..codegen.structs import ENUM_SCOPE_PREFIX, PADDING_PREFIX
+from ..model.scalars import U8
+from ..model.structs import make_class
+from ..model.types import (
+    Array,
+    Counted,
+    Enum,
+    Member,
+    Opaque,
+    Pointer,
+    Scalar,
+    Struct,
+    Type,
+    Vector,
+    reachable,
+)
+
+Counts = Mapping[str, Mapping[str, str]]
+"""For a struct's name, the member that holds the length of each of its pointers."""
+
+
+class SourceTypes:
+    """Gives one Struct, and so one class, for a C++ struct, whichever compile described it."""
+
+    def __init__(self, declared: Iterable[Type], counts: Counts) -> None:
+        self.declared = {type.name: type for type in reachable(*declared) if isinstance(type, Struct | Enum)}
+        self._counts = counts
+        self._structs: dict[object, Struct] = {}
+        self._unfilled: list[tuple[Struct, Struct]] = []
+        self._lock = threading.RLock()
+
+    def adopt(self, type: Type, *, stored: bool = False) -> Type:
+        """`stored` is for what lives in memory, as opposed to a kernel's parameter."""
+        with self._lock:
+            adopted = self._held(type) if stored else self._convert(type, stored)
+            filled = []
+            while self._unfilled:
+                described, struct = self._unfilled.pop()
+                struct.members = tuple(self._members(described))
+                filled.append(struct)
+            for struct in filled:
+                make_class(struct)
+            return adopted
+
+    def _convert(self, type: Type, stored: bool) -> Type:
+        match type:
+            case Struct():
+                return self._struct(type)
+            case Enum():
+                return self._enum(type)
+            case Scalar() | Vector() | Opaque():
+                return type
+            case Pointer():
+                target = self._convert(type.target, stored)
+                if stored and not isinstance(target, Struct):
+                    return Counted(target, None, type.const)
+                return replace(type, target=target)
+            case _:
+                element: Any = self._convert(type.element, stored)
+                return replace(type, element=element)
+
+    def _held(self, type: Type) -> Type:
+        """A member's type. What has no one meaning as a Python value is given as its bytes."""
+        if isinstance(type, Array) and _is_bytes(type.element):
+            return Array(U8, (*type.shape, type.element.size), min_align=type.align)
+        return _bytes(type.size, type.align) if _is_bytes(type) else self._convert(type, stored=True)
+
+    def _struct(self, described: Struct) -> Type:
+        if isinstance(declared := self.declared.get(described.name), Struct):
+            return declared
+        # Unnamed structs can share a name.
+        members = tuple((member.name, member.offset, str(member.type)) for member in described.members)
+        key = described.name, described.size, members
+        if key not in self._structs:
+            self._structs[key] = replace(described, members=(), union=False)
+            self._unfilled.append((described, self._structs[key]))
+        return self._structs[key]
+
+    def _enum(self, described: Enum) -> Type:
+        scope, _, name = described.name.rpartition("::")
+        outer, _, inner = scope.rpartition("::")
+        if inner == ENUM_SCOPE_PREFIX + name:
+            return self.declared[f"{outer}::{name}".removeprefix("::")]
+        # `enum class Id : int {}` is a way to name an integer.
+        values = tuple((label, value) for label, value in described.values if _is_allowed_label(label))
+        return replace(described, cls=_enum_class(described.name, values)) if values else described.base
+
+    def _members(self, described: Struct) -> Iterator[Member]:
+        if described.union:
+            yield Member("bytes", _bytes(described.size, described.align), 0)
+            return
+        counts = self._counts.get(described.name, {})
+        for member in _without_overlaps([member for member in described.members if _holds_data(member)]):
+            if isinstance(member.type, Pointer) and member.name in counts:
+                element = self._convert(member.type.target, stored=True)
+                yield replace(member, type=Counted(element, counts[member.name], member.type.const))
+            else:
+                yield replace(member, type=self._held(member.type))
+
+
+def _is_bytes(type: Type) -> bool:
+    return isinstance(type, Opaque) or (isinstance(type, Struct) and type.union)
+
+
+def _bytes(size: int, align: int = 1) -> Array:
+    return Array(U8, (size,), min_align=align)
+
+
+def _holds_data(member: Member) -> bool:
+    type = member.type
+    empty = type.size == 0 or (isinstance(type, Struct) and not type.members and not type.polymorphic)
+    return bool(member.name) and not empty and not member.name.startswith((PADDING_PREFIX, "_vptr"))
+
+
+def _bit_range(member: Member) -> range:
+    start, width = member.bits or (8 * member.offset, 8 * member.type.size)
+    return range(start, start + width)
+
+
+def _without_overlaps(members: list[Member]) -> list[Member]:
+    """Of an anonymous union, the first alternative if it covers the others, and else the bytes."""
+    groups: list[list[Member]] = []
+    end = 0
+    for member in sorted(members, key=lambda member: _bit_range(member).start):
+        if _bit_range(member).start >= end:
+            groups.append([])
+        groups[-1].append(member)
+        end = max(end, _bit_range(member).stop)
+    return members if len(groups) == len(members) else [m for group in groups for m in _first(group, members)]
+
+
+def _first(group: list[Member], order: list[Member]) -> list[Member]:
+    kept: list[Member] = []
+    for member in sorted(group, key=order.index):
+        ours = _bit_range(member)
+        if all(ours.stop <= theirs.start or theirs.stop <= ours.start for theirs in map(_bit_range, kept)):
+            kept.append(member)
+    start, stop = _bit_range(group[0]).start, max(_bit_range(member).stop for member in group)
+    if sum(len(_bit_range(member)) for member in kept) == stop - start:
+        return kept
+    return [Member(kept[0].name, _bytes(-(-stop // 8) - start // 8), start // 8)]
+
+
+class _SourceEnumType(enum.EnumType):
+    """No module holds these classes, so they pickle by value."""
+
+
+class _SourceEnum(enum.IntEnum, metaclass=_SourceEnumType):
+    @classmethod
+    def _missing_(cls, value: object) -> Any:
+        """C++ lets an enum hold values that it does not name, such as two flags together."""
+        if not isinstance(value, int):
+            return None
+        member = int.__new__(cls, value)
+        member._name_, member._value_ = str(value), value
+        return member
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self), (int(self),)
+
+
+@functools.cache
+def _enum_class(name: str, values: tuple[tuple[str, int], ...]) -> type:
+    make: Any = _SourceEnum
+    cls: type = make(name, values, module="cuferry")
+    return cls
+
+
+def _is_allowed_label(label: str) -> bool:
+    return label != "mro" and not (label.startswith("_") and label.endswith("_"))
+
+
+def _reduce_enum(cls: Any) -> Any:
+    return _enum_class, (cls.__name__, tuple((label, int(value)) for label, value in cls.__members__.items()))
+
+
+copyreg.pickle(_SourceEnumType, _reduce_enum)
