@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cuferry.errors import CompileError, ToolchainError
 from cuferry.toolchain import discovery
@@ -35,13 +35,18 @@ __all__ = [
     "Cursor",
     "CursorKind",
     "Diagnostic",
+    "Position",
     "StorageClass",
     "Type",
     "TypeKind",
     "Unit",
     "arguments",
+    "file_position",
+    "has_static_storage",
+    "initializer",
     "integer_value",
     "parse",
+    "spelling_position",
     "unary_operator",
     "version",
 ]
@@ -66,6 +71,15 @@ class Diagnostic:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}: {self.message}" if self.file else self.message
+
+
+class Position(NamedTuple):
+    """A point in a file. `column` and `offset` count bytes; `file` is empty where there is no source."""
+
+    file: str
+    line: int
+    column: int
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -147,6 +161,26 @@ def unary_operator(cursor: Cursor) -> str:
     return ("", "++", "--", "++", "--", "&", "*", "+", "-", "~", "!")[kind] if kind <= 10 else ""
 
 
+def initializer(variable: Cursor) -> Cursor | None:
+    """A variable's initializer, which its children do not tell from an array's length."""
+    result = _function("clang_Cursor_getVarDeclInitializer", Cursor, Cursor)(variable)
+    return Cursor.from_cursor_result(result, variable)
+
+
+def has_static_storage(variable: Cursor) -> bool:
+    return bool(_function("clang_Cursor_hasVarDeclGlobalStorage", ctypes.c_int, Cursor)(variable) == 1)
+
+
+def file_position(location: Any) -> Position:
+    """Where a macro's argument is written, or where the macro is used for a token of its body."""
+    return _position("clang_getFileLocation", location)
+
+
+def spelling_position(location: Any) -> Position:
+    """Where the token itself is written, which may be inside a #define."""
+    return _position("clang_getSpellingLocation", location)
+
+
 def version() -> str:
     return str(_function("clang_getClangVersion", cindex._CXString)().spelling.decode())
 
@@ -184,6 +218,13 @@ def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     function = cindex.conf.lib[name]
     function.restype, function.argtypes = result, parameters
     return function  # type: ignore[no-any-return]
+
+
+def _position(name: str, location: Any) -> Position:
+    file, numbers = cindex.c_object_p(), [ctypes.c_uint() for _ in range(3)]
+    function = _function(name, None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
+    function(location, ctypes.byref(file), *map(ctypes.byref, numbers))
+    return Position(cindex.File(file).name if file else "", *(number.value for number in numbers))
 
 
 def _diagnostic(diagnostic: Any) -> Diagnostic:

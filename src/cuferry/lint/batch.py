@@ -1,0 +1,69 @@
+"""Check many files side by side."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+
+from cuferry.lint.findings import Outcome, lint_file
+from cuferry.lint.targets import Target
+
+Check = Callable[[Target], Outcome]
+
+
+def lint_all(targets: Sequence[Target], rules: Collection[str], jobs: int) -> Iterator[Outcome]:
+    """Yield one outcome for each target, as it is ready.
+
+    A header often compiles only after what its includer put before it, so it is checked there if it can be.
+    """
+    headers = {os.path.realpath(target.path): target for target in targets if target.is_optional}
+    sources = [target for target in targets if not target.is_optional]
+    check = partial(lint_file, rules=tuple(rules), headers=frozenset(headers))
+    included: set[str] = set()
+    for outcome in _each(check, sources, jobs):
+        included |= outcome.included
+        yield outcome
+    yield from (Outcome(target) for path, target in headers.items() if path in included)
+    alone = list(_each(check, [target for path, target in headers.items() if path not in included], jobs))
+    for outcome in alone:
+        path = os.path.realpath(outcome.target.path)
+        is_covered = any(path in other.included and not other.error for other in alone)
+        yield Outcome(outcome.target) if is_covered else outcome
+
+
+def _each(check: Check, targets: Sequence[Target], jobs: int) -> Iterator[Outcome]:
+    if len(targets) == 1:
+        yield check(targets[0])
+        return
+    lost: list[Target] = []
+    yield from _in_processes(check, targets, jobs, lost)
+    # One crash of libclang takes all pending files with it. Alone, only the cause crashes again.
+    for target in lost:
+        crashed: list[Target] = []
+        yield from _in_processes(check, [target], 1, crashed)
+        if crashed:
+            yield Outcome(target, error="The parser crashed or ran out of memory.")
+
+
+def _in_processes(
+    check: Check, targets: Sequence[Target], jobs: int, lost: list[Target]
+) -> Iterator[Outcome]:
+    if not targets:
+        return
+    # The progress bar runs a thread, which a plain fork would copy mid-step.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(
+        min(jobs, len(targets)), context, signal.signal, (signal.SIGINT, signal.SIG_DFL)
+    )
+    try:
+        futures = {pool.submit(check, target): target for target in targets}
+        for future in as_completed(futures):
+            try:
+                yield future.result()
+            except BrokenProcessPool:
+                lost.append(futures[future])
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,147 @@
+"""Where the elements of standard, Thrust and Eigen containers are, and how many there are."""
+
+from cuferry.lint.flow.expressions import Expressions
+from cuferry.lint.flow.machine import Result
+from cuferry.lint.flow.memory import Block, Place, Pointer, Space
+from cuferry.lint.flow.numbers import ONE, Factor, Number, size_of
+from cuferry.lint.source.ownership import EIGEN_DENSE, is_container
+from cuferry.lint.source.tree import Node
+from cuferry.lint.source.types import CppType
+
+_SEQUENCES = {"std::vector", "std::basic_string", "thrust::host_vector", "thrust::device_vector"}
+_SMART_POINTERS = {"std::unique_ptr", "std::shared_ptr"}
+_ALLOCATORS = {
+    "std::allocator": Space.HOST,
+    "Eigen::aligned_allocator": Space.HOST,
+    "thrust::device_allocator": Space.DEVICE,
+}
+# Methods that hand out elements, and so are not const, but move nothing.
+_ACCESSORS = {"operator[]", "operator()", "operator*", "operator->", "at", "back", "begin", "end", "fill"}
+_ACCESSORS |= {"setZero", "setOnes", "setRandom", "setIdentity", "operator<<", "row", "col"}
+_DYNAMIC = -1
+
+
+def construct(machine: Expressions, node: Node) -> Place | None:
+    """A container that is made with a length, or a device_ptr that is made from a pointer."""
+    kind, arguments = node.type, node.arguments
+    place = machine.temporary(node)
+    if kind.library_name == "thrust::device_ptr" and len(arguments) == 1:
+        if wrapped := _wrapped(machine, arguments[0]):
+            machine.store.remember(place.member("data"), wrapped)
+        return place
+    return place if _resize(machine, place, kind, arguments) else None
+
+
+def function(machine: Expressions, node: Node, callee: Node) -> Result | None:
+    arguments = node.arguments
+    if callee.name == "raw_pointer_cast" and len(arguments) == 1:
+        return (_wrapped(machine, arguments[0]) or Pointer.into(Block())).cast(node.type.target)
+    if callee.name in ("make_unique", "make_shared") and (held := node.type.type_argument(0)):
+        element = held.target if held.is_array and held.target else held
+        if element.is_record or len(arguments) > 1:
+            return None
+        count = machine.number(arguments[0]) if held.is_array and arguments else ONE
+        if element.size > 1:
+            machine.trace.note_count(count)
+        place, size = machine.temporary(), size_of(element)
+        pointer = Pointer.into(Block(Space.HOST, node), element, count * size if size else None)
+        machine.store.remember(place.member("data"), pointer)
+        return place
+    return None
+
+
+def method(
+    machine: Expressions, node: Node, name: str, place: Place, kind: CppType, arguments: list[Node]
+) -> Result | None:
+    """The result of `object.name(arguments)`, or None, with nothing evaluated, if it is not modelled."""
+    library = kind.library_name
+    if library in (*_SMART_POINTERS, "thrust::device_ptr"):
+        held = machine.store.read(place.member("data"))
+        return held.cast(node.type.target) if name == "get" and isinstance(held, Pointer) else None
+    element = kind.type_argument(0)
+    if element is None or library not in (*_SEQUENCES, *EIGEN_DENSE, "std::array"):
+        return None
+    if name in ("size", "length", "rows", "cols"):
+        rows, cols = _shape(machine, place, kind)
+        return rows if name == "rows" else cols if name == "cols" else rows * cols
+    if name in ("resize", "assign") and _resize(machine, place, kind, arguments):
+        return machine.anything(node.type)
+    if name in ("data", "c_str"):
+        data = _data(machine, node, place, kind, element)
+        if not node.type.is_record:
+            return data
+        wrapper = machine.temporary()
+        machine.store.remember(wrapper.member("data"), data)
+        return wrapper
+    is_indexed = (
+        name in ("operator[]", "operator()", "at") and len(arguments) == 1 and arguments[0].type.is_integer
+    )
+    # A device_vector and a vector<bool> give a proxy, not the element.
+    if (is_indexed or name == "front") and str(node.type) == str(element) and not element.is_bool:
+        data = _data(machine, node, place, kind, element)
+        return machine.element(data, machine.number(arguments[0]), element) if arguments else data.place
+    return None
+
+
+def keeps_shape(name: str, arguments: list[Node]) -> bool:
+    return name in _ACCESSORS and not (name.startswith("set") and arguments)
+
+
+def _wrapped(machine: Expressions, node: Node) -> Pointer | None:
+    value = (
+        machine.store.read(machine.place(node).member("data")) if node.type.is_record else machine.value(node)
+    )
+    return value if isinstance(value, Pointer) else None
+
+
+def _resize(machine: Expressions, place: Place, kind: CppType, arguments: list[Node]) -> bool:
+    if not arguments or not arguments[0].type.is_integer or not is_container(kind):
+        return False
+    if kind.library_name in _SEQUENCES:
+        lengths = {"rows": arguments[0]}
+    elif kind.library_name in EIGEN_DENSE and all(argument.type.is_integer for argument in arguments):
+        is_row = len(arguments) == 1 and kind.number_argument(1) == 1
+        lengths = dict(zip(("cols",) if is_row else ("rows", "cols"), arguments, strict=False))
+    else:
+        return False
+    numbers = {name: machine.number(argument) for name, argument in lengths.items()}
+    machine.store.forget(place)
+    element = kind.type_argument(0)
+    for name, number in numbers.items():
+        machine.store.remember(place.member(name), number)
+        if element and element.size > 1:
+            machine.trace.note_count(number)
+    return True
+
+
+def _shape(machine: Expressions, place: Place, kind: CppType) -> tuple[Number, Number]:
+    element = kind.type_argument(0)
+
+    def extent(name: str, fixed: int) -> Number:
+        if fixed != _DYNAMIC:
+            return Number.of(fixed)
+        known = machine.store.read(place.member(name))
+        if not isinstance(known, Number):
+            known = Number.of(Factor(is_count=bool(element and element.size > 1)))
+            machine.store.remember(place.member(name), known)
+        return known
+
+    if kind.library_name in EIGEN_DENSE:
+        return extent("rows", kind.number_argument(1)), extent("cols", kind.number_argument(2))
+    return extent("rows", kind.number_argument(1) if kind.library_name == "std::array" else _DYNAMIC), ONE
+
+
+def _data(machine: Expressions, node: Node, place: Place, kind: CppType, element: CppType) -> Pointer:
+    rows, cols = _shape(machine, place, kind)
+    size = size_of(element)
+    is_string = kind.library_name == "std::basic_string"
+    room = rows * cols * size if size and not is_string else None
+    if not is_container(kind):
+        return Pointer(place.member("data", room).first_element(), element)
+    known = machine.store.read(place.member("data"))
+    if not isinstance(known, Pointer):
+        allocator = kind.type_argument(2 if is_string else 1)
+        space = _ALLOCATORS.get(allocator.library_name, Space.UNKNOWN) if allocator else Space.HOST
+        known = Pointer.into(Block(Space.UNKNOWN if machine.launch else space, node), element, room)
+        machine.store.remember(place.member("data"), known)
+    return known

@@ -1,0 +1,26 @@
+"""A number of elements where a number of bytes is due."""
+
+from collections.abc import Iterator
+
+from cuferry.lint.flow.events import Allocation, Sized, Trace
+from cuferry.lint.rule import Problem, rule
+
+
+@rule("element-count-as-bytes", "A number of elements is given where a number of bytes is due.")
+def check(trace: Trace) -> Iterator[Problem]:
+    for call in trace.of(Sized):
+        number = call.size.number
+        if call.height or not call.elements or number.mentions_bytes or number.constant == 0:
+            continue
+        element = call.elements[0]
+        rooms = [side.pointer.place.room for side in call.sides]
+        # A literal such as 4 may be the size of one element, or of one side.
+        is_exact = number.constant is not None and (number.constant == element.size or number in rooms)
+        if trace.is_count(number) or (number * element.size in rooms and not is_exact):
+            effect = "is allocated" if isinstance(call, Allocation) else "is covered"
+            yield Problem(
+                call,
+                f"{call.size} counts elements, but the call takes bytes. A `{element}` has {element.size}, "
+                f"so only 1/{element.size} of the data {effect}.",
+                f"Multiply it by `sizeof({element})`. `cuferry::to_device` needs no size at all.",
+            )

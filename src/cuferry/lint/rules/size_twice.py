@@ -1,0 +1,43 @@
+"""A number of bytes that is multiplied by the element size again."""
+
+from collections.abc import Iterator
+
+from cuferry.lint.flow.events import Allocation, Sized, Trace
+from cuferry.lint.flow.numbers import Number, SizeOf
+from cuferry.lint.rule import Problem, rule
+
+
+@rule("element-size-twice", "A size or an offset that is already in bytes is scaled by the element size.")
+def check(trace: Trace) -> Iterator[Problem]:
+    for call in trace.of(Sized):
+        for size in (call.size, *(side.pitch for side in call.sides)):
+            if size and (unit := _second_unit(size.number)):
+                effect = "allocates" if isinstance(call, Allocation) else "covers"
+                yield Problem(
+                    call,
+                    f"{size} multiplies a number of bytes by `{unit.text}`, so the call {effect} "
+                    f"{unit.size} times as much as the data needs.",
+                    "Apply `sizeof` once.",
+                )
+        for side in call.sides:
+            if unit := _second_unit(side.pointer.place.offset):
+                yield Problem(
+                    call,
+                    f"{side} adds a number of bytes to a typed pointer, which scales it by {unit.size} again. "
+                    "The call lands on the wrong elements, or outside the allocation.",
+                    "Add a number of elements, or cast the pointer to `char*` first.",
+                )
+
+
+def _second_unit(number: Number) -> SizeOf | None:
+    for product, coefficient in number.terms.items():
+        units = [factor for factor in product if factor.in_bytes]
+        sizes = [unit for unit in units if isinstance(unit, SizeOf) and unit.size]
+        if len(units) < 2 or not sizes:
+            continue
+        small, large = min(sizes, key=lambda unit: unit.size), max(sizes, key=lambda unit: unit.size)
+        # `8 * sizeof(int)` is a number of bits, which may well be a count.
+        counts_bits = coefficient % 8 == 0 and len(sizes) > 1 and small.text != large.text and large.of_number
+        if not counts_bits:
+            return small
+    return None

@@ -1,0 +1,1 @@
+"""The syntax tree and its types, read lazily from libclang."""
