@@ -61,7 +61,8 @@ def cached(key: Sequence[object], build: Callable[[], Built[T]]) -> T:
 def cached_with_files(key: Sequence[object], build: Callable[[], Built[T]]) -> Built[T]:
     """Like `cached`, for a value that goes into another entry."""
     settings = [os.environ.get(name) for name in _ENVIRONMENT]
-    name = hashlib.sha256(ascii((_own_code(), settings, *key)).encode()).hexdigest()
+    code = code_stamp("model/types.py", "toolchain/*.py")
+    name = hashlib.sha256(ascii((code, settings, *key)).encode()).hexdigest()
     path = directory() / name[:2] / name[2:]
     built: Built[T] | None = _load(path)
     if built is None:
@@ -73,10 +74,10 @@ def cached_with_files(key: Sequence[object], build: Callable[[], Built[T]]) -> B
 
 
 @functools.cache
-def _own_code() -> list[tuple[str, int, int]]:
-    """Entries hold pickled objects and results of this package's code, so they end with that code."""
+def code_stamp(*patterns: str) -> list[tuple[str, int, int]]:
+    """A key that changes with these files of the package. An entry ends with the code that made it."""
     package = Path(__file__).parent.parent
-    files = [package / "model" / "types.py", *sorted(Path(__file__).parent.glob("*.py"))]
+    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
     return [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
 
 

@@ -14,6 +14,7 @@ from ..errors import CompileError, ToolchainError
 from . import discovery, process
 from .cache import Built, cached
 from .discovery import Tool
+from .flags import keep_from_shell
 
 Target = Literal["object", "library", "cubin", "ptx", "preprocessed"]
 
@@ -77,7 +78,11 @@ class Job:
             command = [*self.tool.command, *_TARGET_FLAGS[self.target]]
             # The process starts in `folder`, so "." keeps that name out of the commands that nvcc builds.
             command += ["-Xcompiler=-iquote,.", "-x", "cu"] if nvcc else ["-iquote", ".", "-x", "c++"]
-            command += [str(source), *self.flags, "-MD", "-MF", str(rule), "-o", str(out)]
+            flags, response = keep_from_shell(self.flags, Path(self.folder)) if nvcc else (self.flags, "")
+            if response:
+                Path(scratch, "flags").write_bytes(os.fsencode(response))
+                command.append(f"-Xcompiler=@{scratch}/flags")
+            command += [str(source), *flags, "-MD", "-MF", str(rule), "-o", str(out)]
             finished = process.run(command, cwd=self.folder, env={"TMPDIR": scratch}, timeout=self.timeout)
             log = (finished.stderr + finished.stdout).replace(str(source), self.name)
             if finished.status < 0:

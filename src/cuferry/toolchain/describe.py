@@ -178,7 +178,8 @@ def _definitions(info: DebugInfo, files: Collection[str]) -> list[tuple[str, Die
 
     found: dict[int, Die] = {}
     for die in info.declarations():
-        if not is_inside(die) or (record := _record(die)) is None:
+        record = _record(die) if is_inside(die) else None
+        if record is None:
             continue
         if die is record:
             wanted_here = not dwarf.is_hollow(die)

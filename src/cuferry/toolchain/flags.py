@@ -46,6 +46,9 @@ _WITH_VALUE = {
 }
 _NVCC_LISTS = ("-I", "-isystem", "-include", "-D", "-U", "-optf")
 _MAX_NESTING = 16
+_SHELL_SYNTAX = re.compile(r"""[$`"'\\;&|<>()*?#~{}\n]""")
+_QUOTED = ("-include", "-ccbin")  # nvcc puts their values in double quotes.
+_QUOTED_SYNTAX = re.compile(r'[$`"\\\n]')
 
 Option = tuple[str, str | None]
 """A flag under its short name, and its value if it takes one."""
@@ -103,6 +106,34 @@ def spell(options: Iterable[Option], *, nvcc: bool = False) -> list[str]:
         else:
             words += [name, value]
     return words
+
+
+def keep_from_shell(words: Sequence[str], directory: Path) -> tuple[list[str], str]:
+    """nvcc's flags, and the text of a response file for its host compiler.
+
+    nvcc pastes flags into commands that it gives to a shell. If one holds anything that a shell would act on,
+    macros, include folders and host flags go by the file instead, all of them so that their order holds.
+    """
+    if not any(_SHELL_SYNTAX.search(word) or word.startswith(("-optf", "--options-file")) for word in words):
+        return list(words), ""
+    kept: list[Option] = []
+    moved: list[Option] = []
+    for option in read_options(words, directory, nvcc=True):
+        name, value = option
+        if name in ("-D", "-U", "-I", "-isystem", "-Xcompiler"):
+            moved += host_options([option], directory)
+        elif (
+            _QUOTED_SYNTAX.search(value or "")
+            if name in _QUOTED
+            else _SHELL_SYNTAX.search(name + (value or ""))
+        ):
+            raise ToolchainError(
+                f"nvcc would hand {' '.join(spell([option]))!r} to a shell. Write it in plain characters."
+            )
+        else:
+            kept.append(option)
+    response = "".join(re.sub(r"[\s\\'\"]", r"\\\g<0>", word) + "\n" for word in spell(moved))
+    return spell(kept, nvcc=True), response
 
 
 def split_command(text: str, source: object) -> list[str]:

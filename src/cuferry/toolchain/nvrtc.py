@@ -95,4 +95,4 @@ def _call(function: str, *arguments: object) -> list[Any]:
         raise ToolchainError(f"NVRTC could not be loaded: {error}\n{INSTALL_NVRTC}") from None
     if status:
         raise ToolchainError(f"{function} failed with {status.name}.")
-    return results
+    return list(results)

@@ -7,11 +7,17 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ..errors import ToolchainError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 DEFAULT_TIME_LIMIT = 300.0
 
@@ -79,6 +85,21 @@ def stop(threads: set[int]) -> None:
     for group, thread in list(_running.items()):
         if thread in threads:
             _end_group(group)
+
+
+def side_by_side(work: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> list[R]:
+    """`work` on each item, in threads. On Ctrl-C every compiler that this process runs is ended."""
+    with ThreadPoolExecutor(workers or max(len(items), 1)) as pool:
+        futures = [pool.submit(work, item) for item in items]
+        try:
+            wait(futures)
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in futures):
+                stop(set(_running.values()))
+                time.sleep(0.01)
+            raise
+    return [future.result() for future in futures]
 
 
 def _end_group(group: int) -> None:

@@ -1,0 +1,103 @@
+"""Put a difference into words and byte maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..model.types import Member, Struct
+from .causes import UNKNOWN
+from .differences import Difference, Pair, Step
+from .inspection import View
+from .proofs import Outcome
+from .results import Fix, Layout, Problem, Slot, shown
+from .sources import Sources
+from .switches import Cause
+from .verdicts import Case
+
+
+def layout(view: View, struct: Struct) -> Layout:
+    slots = tuple(Slot(m.name, str(m.type), m.offset, m.type.size, m.bits) for m in struct.members)
+    declared = view.description.drift.get(struct)
+    sizeof = declared.size if declared and declared.size != struct.size else None
+    return Layout(struct.name, view.side.label, struct.size, struct.align, slots, sizeof, struct.polymorphic)
+
+
+def blamed(difference: Difference, root: Pair, sources: Sources) -> Pair:
+    """The innermost struct on the way to a difference that the user can change."""
+    pairs = [root, *(step.pair for step in difference.through), difference.pair]
+    return next((pair for pair in reversed(pairs) if all(sources.owns(side.file) for side in pair)), root)
+
+
+def problem(case: Case, difference: Difference, causes: Sequence[Cause], sources: Sources) -> Problem:
+    culprit = blamed(difference, case.pair, sources)
+    step = next((step for step in reversed(difference.steps) if step.pair == culprit), None)
+    place: Member | Struct = step.member if step else culprit.host
+    maps = [
+        (layout(case.host, pair.host), layout(case.other, pair.device))
+        for pair in dict.fromkeys([case.pair, culprit])
+    ]
+    path = _path(difference.steps)
+    subject = f"{case.name}.{path}" if path else case.name
+    if difference.name is None and difference.through and difference.through[-1].indirect:
+        subject = f"*{subject}"
+    return Problem(
+        f"`{subject}` {_how(difference, case.host.side.label, case.other.side.label)}.",
+        path or None,
+        shown(place.file or ""),
+        place.line or 0,
+        sources.text((place.file, place.line)).rstrip("\r\n").removeprefix("\ufeff"),
+        tuple(maps),
+        None if culprit == case.pair else culprit.host.name,
+        tuple(dict.fromkeys(cause.text for cause in causes)),
+    )
+
+
+def with_outcome(found: Problem, case: Case, outcome: Outcome, sources: Sources) -> Problem:
+    attempt, fixed = outcome.proven, outcome.fixed
+    if attempt is None or fixed is None:
+        return replace(found, tried=outcome.tried)
+    summary = "; ".join(dict.fromkeys(remedy.summary for remedy in attempt.remedies))
+    *most, last = [view.side.label for view, _ in case.sides]
+    figures = f"{fixed.size} bytes, aligned to {fixed.align}"
+    proof = f"Compiled again with this change, {', '.join(most)} and {last} match: {figures}."
+    fix = Fix(f"{summary[0].upper()}{summary[1:]}.", sources.diff(attempt.edits), proof)
+    revealed = [remedy.reveals for remedy in attempt.remedies if remedy.reveals]
+    causes = [cause for cause in found.causes if not revealed or cause != UNKNOWN]
+    return replace(found, causes=tuple(dict.fromkeys(revealed + causes)), fix=fix, tried=outcome.tried)
+
+
+def _path(steps: Sequence[Step]) -> str:
+    joined = "".join(step.name + ("->" if step.indirect else ".") for step in steps[:-1])
+    return joined + (steps[-1].name if steps else "")
+
+
+def _how(difference: Difference, host: str, device: str) -> str:
+    def each(ours: object, theirs: object) -> str:
+        return f"{ours} for {host} but {theirs} for {device}"
+
+    structs = difference.pair
+    if difference.kind == "vtable":
+        return f"has a vtable for {host if structs.host.polymorphic else device} only"
+    if difference.kind == "align":
+        return f"is aligned to {each(structs.host.align, structs.device.align)}"
+    if difference.kind == "size":
+        return f"takes {each(f'{structs.host.size} bytes', structs.device.size)}"
+    ours, theirs = difference.steps[-1].members
+    if ours is None or theirs is None:
+        return f"exists for {host if ours else device} but not for {device if ours else host}"
+    if difference.kind == "offset":
+        return f"is at {each(_position(ours), _position(theirs))}"
+    if _spelled(ours) != _spelled(theirs):
+        return f"is {each(f'`{_spelled(ours)}`', f'`{_spelled(theirs)}`')}"
+    if ours.type.size != theirs.type.size:
+        return f"takes {each(f'{ours.type.size} bytes', theirs.type.size)}"
+    return f"is `{ours.type}` on both sides, but that is not the same type for {host} as for {device}"
+
+
+def _position(member: Member) -> str:
+    return f"bit {member.bits[0]}" if member.bits else f"byte {member.offset}"
+
+
+def _spelled(member: Member) -> str:
+    return f"{member.type} : {member.bits[1]}" if member.bits else str(member.type)
