@@ -1,0 +1,149 @@
+// An allocation that is also lent to launches with `<<<>>>`, which cuferry never sees.
+#pragma once
+
+#include "runtime.h"
+
+namespace cuferry {
+
+/// Where and how a value is stored.
+struct options {
+    cuferry::memory memory = cuferry::memory::device;
+    /// The stream of the upload. Null is the legacy default stream.
+    CUstream_st* stream = nullptr;
+    /// An ordinal, or -1 for the current device.
+    int device = -1;
+    /// Starts each row or column of every matrix at a multiple of 512 bytes.
+    bool pitched = false;
+    /// Allows more managed memory than the device has free.
+    bool oversubscribe = false;
+};
+
+namespace detail {
+
+/// Work on the legacy stream can be awaited at any later time, because that stream always exists. Any other
+/// may have been destroyed by then, so leaving it means waiting for the whole device.
+class block {
+public:
+    block(size_t bytes, const options& how) : owner_(gpu::get(how.device)) {
+        const device::scope current(owner_);
+        const queue on = owner_.transfer_queue(how.stream);
+        memory_ = std::make_unique<allocation>(owner_, how.memory, bytes, on, how.oversubscribe);
+        memory_->touched_by_host();
+        home_ = on.stream;
+    }
+
+    block(const block&) = delete;
+    block& operator=(const block&) = delete;
+
+    ~block() {
+        if (!owner_.alive()) {
+            static_cast<void>(memory_.release()); // Its handles died with the context.
+            return;
+        }
+        try {
+            const device::scope current(owner_);
+            if (lent_off_legacy_)
+                memory_->mark_exported();
+            else if (lent_to_legacy_)
+                note(queue{});
+        } catch (...) {
+            memory_->mark_exported();
+        }
+    }
+
+    gpu& owner() const { return owner_; }
+    address start() const { return memory_->start(); }
+    size_t bytes() const { return memory_->bytes(); }
+    memory kind() const { return memory_->kind(); }
+
+    /// Runs `work(stream)`, which copies or fills, in order with all other work on the block.
+    template <class Work>
+    void transfer(stream_t stream, Work&& work) {
+        const device::scope current(usable());
+        const queue on = owner_.transfer_queue(stream);
+        if (memory_->exported()) owner_.synchronize(); // A graph may be running on any stream.
+        begin(on);
+        try {
+            work(on.stream);
+        } catch (...) {
+            owner_.api.cuStreamSynchronize(on.stream);
+            throw;
+        }
+        memory_->end(on);
+    }
+
+    /// Brackets a launch that cuferry makes itself.
+    void begin_launch(stream_t stream) {
+        const device::scope current(usable());
+        begin(owner_.queue_of(stream));
+    }
+    void end_launch(stream_t stream) {
+        const device::scope current(owner_);
+        memory_->end(owner_.queue_of(stream));
+    }
+
+    /// Kernels that are launched on `stream` from now on may use the block. With no stream, that is the
+    /// legacy one or the one that the block was made on.
+    void lend(stream_t stream) {
+        const device::scope current(usable());
+        const queue on = owner_.queue_of(stream);
+        const std::lock_guard<std::mutex> lock(mutex_);
+        catch_up(on, on.stream != nullptr);
+        note(on);
+        if (on.capturing) return;
+        lent_to_ = on.stream;
+        lent_to_legacy_ |= !on.stream;
+        lent_to_home_ = !on.stream && home_;
+        lent_off_legacy_ |= on.stream || home_;
+    }
+
+    /// Waits until the host may touch managed or pinned memory.
+    void wait() {
+        const device::scope current(usable());
+        if (const std::lock_guard<std::mutex> lock(mutex_); true) {
+            catch_up(queue{}, true);
+            if (lent_to_legacy_) note(queue{});
+        }
+        memory_->wait();
+        memory_->touched_by_host();
+    }
+
+private:
+    gpu& usable() const {
+        if (!owner_.inherited() && !owner_.alive())
+            throw error("the value was lost when its device was reset. Upload it again.");
+        return owner_;
+    }
+
+    void note(queue on) {
+        memory_->begin(on);
+        memory_->end(on);
+    }
+
+    void begin(queue on) {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        catch_up(on, true);
+        memory_->begin(on);
+    }
+
+    /// Orders `on` after the kernels that may have been launched on other streams.
+    void catch_up(queue on, bool from_home) {
+        if (on.capturing) return;
+        const auto elsewhere = [&](stream_t lent) {
+            return lent != on.stream || address_of(lent) == cu::per_thread_stream;
+        };
+        if ((lent_to_ && elsewhere(lent_to_)) || (from_home && lent_to_home_ && elsewhere(home_)))
+            owner_.synchronize();
+        else if (lent_to_legacy_ && on.stream)
+            note(queue{});
+    }
+
+    gpu& owner_;
+    std::unique_ptr<allocation> memory_;
+    std::mutex mutex_;
+    stream_t home_ = nullptr, lent_to_ = nullptr;
+    bool lent_to_legacy_ = false, lent_to_home_ = false, lent_off_legacy_ = false;
+};
+
+} // namespace detail
+} // namespace cuferry

@@ -1,0 +1,259 @@
+// The third walk: checks every pointer and length that a kernel left against the image's regions, and lists
+// what a copy back must write. It changes nothing in the destination.
+#pragma once
+
+#include <cstdio>
+#include <utility>
+
+#include "homes.h"
+
+namespace cuferry::detail {
+
+/// Elements of the image that have, or will have, a place on the host.
+struct claim {
+    const kind* type;
+    size_t offset, count;
+    /// For a container's elements this is known only once the container has been resized.
+    char* host;
+    /// The claim that holds the container or pointer, and where in the image that lies.
+    size_t parent, via;
+    size_t first_link;
+    bool indexed;
+    /// The host object is const, or no part of this copy. It is only pointed to, never written.
+    bool frozen;
+
+    size_t end() const { return offset + count * type->size.view; }
+};
+
+/// A raw or shared pointer. Its target's host address is known only after everything has been placed.
+struct reference {
+    const kind* type;
+    const run* region;
+    size_t offset, count, parent, via;
+    bool shared;
+    size_t claim, host_offset;
+    std::shared_ptr<void> owner;
+};
+
+class checker {
+public:
+    /// `views` is the host's copy of the image's views. With `partial`, the root itself is not claimed.
+    checker(const layout& regions, address image, const char* views, void* destination, const kind& type,
+            bool partial)
+        : regions_(regions), image_(image), views_(views), homes_(regions, destination, type),
+          partial_(partial), claimed_(regions.size()) {
+        claims.push_back(
+            {&type, 0, partial ? 0u : 1u, static_cast<char*>(destination), 0, 0, 0, false, false});
+    }
+
+    std::vector<claim> claims;
+    std::vector<reference> references;
+    /// For each container and pointer in the order of the walk, an index into one of the lists above.
+    std::vector<size_t> links;
+
+    void check_claim(size_t index) {
+        current_ = index;
+        const claim next = claims[index];
+        if (next.type->plain || !next.count) return;
+        claims[index].first_link = links.size();
+        next.type->check(*this, views_ + next.offset, next.count);
+    }
+
+    /// The elements of a container or a `unique_ptr`. `via` points into `views`, as it does below.
+    void expect_owned(const char* via, const void* first, size_t count, const kind& type, bool unique) {
+        if (!count) return;
+        const auto [region, inside] = locate(via, first, count, type);
+        const size_t offset = address_of(first) - image_;
+        const bool again = std::exchange(claimed_[regions_.index_of(*region)], true);
+        if (again && unique)
+            fail(via, "a unique_ptr points to something that has another owner. Give each object one.");
+        if (again && !type.plain) refuse_cycle(via, offset);
+        const bool frozen = claims[current_].frozen;
+        links.push_back(claims.size());
+        add(type, offset, count, frozen ? pointer_to(region->host_begin() + inside.host) : nullptr, via,
+            frozen);
+        claims.back().indexed = !unique || count > 1;
+    }
+
+    /// Bytes that are converted on their way back, so that nothing can point into them.
+    void expect_bytes(const char* via, const void* first, size_t bytes, const kind& type) {
+        const run* const region = region_at(first);
+        const size_t offset = address_of(first) - image_;
+        if (!region || !region->type->is(type) || offset % type.align ||
+            bytes > regions_.offset_of(*region) + region->bytes - offset)
+            refuse(via, first, (bytes + type.size.view - 1) / type.size.view, type);
+    }
+
+    void expect_pointer(const char* via, const void* first, size_t count, const kind& type, bool shared) {
+        const run& region = *locate(via, first, count, type).first;
+        links.push_back(references.size());
+        references.push_back({&type,
+                              &region,
+                              address_of(first) - image_,
+                              count,
+                              current_,
+                              size_t(via - views_),
+                              shared,
+                              0,
+                              0,
+                              {}});
+        // The destination's owners must be known before anything in it changes.
+        if (shared) homes_.survey();
+        if (region.has(role::owned)) return;
+        if (region.has(role::shared)) {
+            if (shared) references.back().owner = claim_shared(via, region);
+        } else if (!std::exchange(claimed_[regions_.index_of(region)], true)) {
+            claim_loose(via, region);
+        }
+    }
+
+    /// Finds the claim that each reference points into. Call it after every claim has been checked.
+    void resolve() {
+        if (references.empty()) return;
+        if (partial_) claim_what_is_not_copied();
+        std::vector<size_t> order(claims.size());
+        for (size_t i = 0; i < order.size(); ++i) order[i] = i;
+        std::stable_sort(order.begin(), order.end(),
+                         [&](size_t a, size_t b) { return claims[a].offset < claims[b].offset; });
+        for (reference& each : references) {
+            current_ = each.parent;
+            if (!claims[current_].frozen) resolve(each, order);
+        }
+    }
+
+    std::shared_ptr<void> owner_of(const void* host) { return homes_.owner_of(host); }
+
+    [[noreturn]] void fail(const char* via, const std::string& problem) const {
+        std::string path;
+        size_t index = current_, offset = size_t(via - views_);
+        for (int step = 0;; ++step) {
+            const claim& holder = claims[index];
+            path = path_inside(holder.type, holder.indexed, offset - holder.offset, &spot::view) + path;
+            if (index == 0 || step == path_steps)
+                throw error((index ? "value..." : "value") + path + ": " + problem +
+                            " Nothing was copied back.");
+            index = holder.parent;
+            offset = holder.via;
+        }
+    }
+
+private:
+    void add(const kind& type, size_t offset, size_t count, char* host, const char* via, bool frozen) {
+        claims.push_back({&type, offset, count, host, current_, size_t(via - views_), 0, count > 1, frozen});
+    }
+
+    /// Adds a claim for each stretch of a region that `homes::by_address` finds.
+    auto stretch_of(const run& region, const char* via, bool frozen) {
+        return [this, &region, via, frozen](size_t first, size_t count, char* host) {
+            add(*region.type, regions_.offset_of(region) + first * region.type->size.view, count, host, via,
+                frozen);
+        };
+    }
+
+    const run* region_at(const void* pointer) {
+        const size_t offset = address_of(pointer) - image_, leaves = regions_.leaves_start();
+        return offset < leaves ? regions_.views.find(offset, hints_[0])
+                               : regions_.leaves.find(offset - leaves, hints_[1]);
+    }
+
+    std::optional<spot> find_in(const run& region, const kind& holder, size_t elements, size_t offset,
+                                const kind& type, size_t count) const {
+        if (const auto found = find_inside(&holder, elements, offset, &spot::view, type, count)) return found;
+        const bool punned = std::binary_search(regions_.puns.begin(), regions_.puns.end(),
+                                               std::pair(regions_.offset_of(region), &type));
+        const size_t bytes = elements * holder.size.view;
+        if (punned && offset < bytes && count <= (bytes - offset) / type.size.view)
+            return spot{offset, offset};
+        return {};
+    }
+
+    std::pair<const run*, spot> locate(const char* via, const void* first, size_t count, const kind& type) {
+        if (const run* const region = region_at(first)) {
+            const size_t offset = address_of(first) - image_ - regions_.offset_of(*region);
+            if (const auto found = find_in(*region, *region->type, region->count(), offset, type, count))
+                return {region, *found};
+        }
+        refuse(via, first, count, type);
+    }
+
+    [[noreturn]] void refuse(const char* via, const void* first, size_t count, const kind& type) {
+        char pointer[24];
+        std::snprintf(pointer, sizeof pointer, "0x%llx", address_of(first));
+        std::string found = "which is in no part of the value";
+        if (const run* const region = region_at(first))
+            found = "which is " + std::to_string(address_of(first) - image_ - regions_.offset_of(*region)) +
+                    " bytes into a run of " + std::to_string(region->count()) + " of " + region->type->name();
+        fail(via, "a kernel left a pointer to " + std::to_string(count) + " of " + type.name() + " at " +
+                      pointer + ", " + found + ". Kernels may shorten and relink only within the value.");
+    }
+
+    void refuse_cycle(const char* via, size_t offset) const {
+        for (size_t index = current_; index != 0; index = claims[index].parent)
+            if (claims[index].offset == offset)
+                fail(via, "a kernel made a container hold itself. Use a pointer for a cycle.");
+    }
+
+    void claim_loose(const char* via, const run& region) {
+        const bool frozen = !region.has(role::writable);
+        const auto stretch = stretch_of(region, via, frozen);
+        if (frozen) return stretch(0, region.count(), const_cast<char*>(region.host));
+        if (homes_.by_address(region, role::writable, role::owned, stretch)) return;
+        if (char* const counterpart = homes_.by_position(region))
+            return stretch(0, region.count(), counterpart);
+        fail(via, "a raw pointer leads to " + std::to_string(region.count()) + " of " + region.type->name() +
+                      ", for which the destination has no place. cuferry allocates nothing for raw pointers: "
+                      "copy back into the value that was uploaded, or one that points to as much.");
+    }
+
+    /// Keeps the object's identity if the destination still shares it. Otherwise makes another.
+    std::shared_ptr<void> claim_shared(const char* via, const run& region) {
+        std::shared_ptr<void>& owner = shared_[&region];
+        if (owner) return owner;
+        bool held = false;
+        homes_.by_address(region, role::shared, role::owned, [&](size_t, size_t, char*) { held = true; });
+        if (held) owner = homes_.owner_of(region.host);
+        for (const auto& [type, make] : regions_.makers)
+            if (!owner && type->is(*region.type)) owner = make();
+        add(*region.type, regions_.offset_of(region), 1, static_cast<char*>(owner.get()), via,
+            held && !region.has(role::writable));
+        return owner;
+    }
+
+    /// One member's pointers may lead into the others, which stay where they are.
+    void claim_what_is_not_copied() {
+        add(*claims[0].type, 0, 1, claims[0].host, views_, true);
+        for (const reference& each : references)
+            if (each.region != &regions_.root() && !shared_.count(each.region) &&
+                !std::exchange(claimed_[regions_.index_of(*each.region)], true))
+                homes_.by_address(*each.region, 0, 0, stretch_of(*each.region, views_, true));
+    }
+
+    void resolve(reference& pointer, const std::vector<size_t>& order) {
+        auto next = std::partition_point(
+            order.begin(), order.end(), [&](size_t index) { return claims[index].offset <= pointer.offset; });
+        const size_t start = regions_.offset_of(*pointer.region);
+        while (next != order.begin() && claims[*--next].offset >= start) {
+            const claim& holder = claims[*next];
+            const auto found = find_in(*pointer.region, *holder.type, holder.count,
+                                       pointer.offset - holder.offset, *pointer.type, pointer.count);
+            if (!found) continue;
+            pointer.claim = *next;
+            pointer.host_offset = found->host;
+            return;
+        }
+        fail(views_ + pointer.via, "it points to a " + pointer.type->name() +
+                                       " that would have no place on the host, because its container was "
+                                       "shortened or its owner dropped it. Clear the pointer too.");
+    }
+
+    const layout& regions_;
+    const address image_;
+    const char* const views_;
+    homes homes_;
+    const bool partial_;
+    size_t current_ = 0, hints_[2] = {};
+    std::vector<char> claimed_;
+    std::unordered_map<const run*, std::shared_ptr<void>> shared_;
+};
+
+} // namespace cuferry::detail

@@ -1,0 +1,88 @@
+// The rules for vectors and strings.
+#pragma once
+
+#include "crossing.h"
+
+namespace cuferry::detail {
+
+/// For a container that stores elements of `T` together. `Resize` gives it a size.
+template <class Container, class T, void (*Resize)(Container&, size_t)>
+struct contiguous : indivisible {
+    static void survey(planner& plan, const char* host) {
+        const Container& from = *reinterpret_cast<const Container*>(host);
+        plan.add(host, from.data(), kind_of<T>(), size_t(from.size()) * sizes_of<T>.view, role::container);
+    }
+    static void write(writer& walk, const char*, char* view) {
+        const writer::target elements = walk.next(plain<T>);
+        store(view, span<char>(elements.first, elements.bytes / sizes_of<T>.view));
+    }
+    static void check(checker& walk, const char* view) {
+        const auto elements = load<span<char>>(view);
+        walk.expect_owned(view, elements.data(), elements.size(), kind_of<T>(), false);
+    }
+    static void read(reader& walk, const char* view, char* host) {
+        Container& to = *reinterpret_cast<Container*>(host);
+        const size_t size = load<span<char>>(view).size();
+        if (size != size_t(to.size())) Resize(to, size);
+        if (size) walk.place(to.data());
+    }
+};
+
+/// Asks less of the elements than `resize`, which must be able to move them.
+template <class Vector>
+void resize_vector(Vector& vector, size_t size) {
+    using T = typename Vector::value_type;
+    while (vector.size() > size) vector.pop_back();
+    if (vector.size() == size) return;
+    construct<T>([&](const auto&... model) {
+        if constexpr (plain<T> || std::is_nothrow_move_constructible_v<T>)
+            vector.resize(size, model...);
+        else
+            Vector(size, model..., vector.get_allocator()).swap(vector);
+    });
+}
+
+template <class Container>
+void resize(Container& container, size_t size) {
+    container.resize(decltype(container.size())(size));
+}
+
+template <class T, class Allocator>
+struct crossing<std::vector<T, Allocator>>
+    : contiguous<std::vector<T, Allocator>, T, resize_vector<std::vector<T, Allocator>>> {};
+
+template <class Char, class... Rest>
+struct crossing<std::basic_string<Char, Rest...>>
+    : contiguous<std::basic_string<Char, Rest...>, Char, resize<std::basic_string<Char, Rest...>>> {};
+
+/// Bits on the host, and a byte each on the device, so that threads can write neighbours.
+template <class Allocator>
+struct crossing<std::vector<bool, Allocator>> : indivisible {
+    using bits = std::vector<bool, Allocator>;
+
+    static void produce(const run& source, size_t from, size_t bytes, char* out) {
+        std::copy_n(reinterpret_cast<const bits*>(source.host)->begin() + std::ptrdiff_t(from), bytes, out);
+    }
+
+    static void survey(planner& plan, const char* host) {
+        static constexpr kind unpacked = plain_kind<bool>(1, produce);
+        plan.add(host, host, unpacked, reinterpret_cast<const bits*>(host)->size(), role::container);
+    }
+    static void write(writer& walk, const char*, char* view) {
+        const writer::target elements = walk.next(true);
+        store(view, span<char>(elements.first, elements.bytes));
+    }
+    static void check(checker& walk, const char* view) {
+        const auto elements = load<span<char>>(view);
+        if (elements.size()) walk.expect_bytes(view, elements.data(), elements.size(), kind_of<bool>());
+    }
+    static void read(reader& walk, const char* view, char* host) {
+        bits& to = *reinterpret_cast<bits*>(host);
+        const auto elements = load<span<char>>(view);
+        to.resize(elements.size());
+        walk.fetch_then(elements.data(), elements.size(),
+                        [&to](const char* bytes) { std::copy_n(bytes, to.size(), to.begin()); });
+    }
+};
+
+} // namespace cuferry::detail

@@ -1,0 +1,100 @@
+// A value on the device, whatever its type: one block, and the regions that it holds.
+#pragma once
+
+#include "block.h"
+#include "reader.h"
+
+namespace cuferry::detail {
+
+class image {
+public:
+    /// No kernel takes a larger parameter.
+    static constexpr size_t largest_view = 32764;
+
+    static std::unique_ptr<image> of(const void* root, const kind& type, const options& how) {
+        planner plan(root, type, how.pitched);
+        auto made = std::unique_ptr<image>(new image(plan.regions().bytes(), how));
+        made->send(plan, how.stream);
+        return made;
+    }
+
+    block memory;
+
+    /// The root's view as it was uploaded.
+    const char* root() const { return root_.get(); }
+
+    void update(const void* root, const kind& type, stream_t stream) {
+        planner plan(root, type, pitched_);
+        require_same_lengths(plan);
+        send(plan, stream);
+    }
+
+    void zero_leaves(stream_t stream) {
+        memory.transfer(stream, [&](stream_t on) {
+            zero(memory.owner(), memory.start() + regions_.leaves_start(), regions_.leaves.bytes, on);
+        });
+    }
+
+    void to_host(void* destination, const kind& type, const selection* only, stream_t stream) {
+        memory.transfer(stream, [&](stream_t on) {
+            copy_back(memory.owner(), regions_, memory.start(), destination, type, only, on);
+        });
+    }
+
+    /// The image of a table of row pointers. `make` is called the first time.
+    template <class Make>
+    image& row_pointers(Make&& make) {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        if (!row_pointers_) row_pointers_ = make();
+        return *row_pointers_;
+    }
+
+private:
+    image(size_t bytes, const options& how) : memory(bytes, how), pitched_(how.pitched) {}
+
+    void send(planner& plan, stream_t stream) {
+        const run& top = plan.regions().root();
+        const size_t kept = top.bytes <= largest_view ? size_t(top.bytes) : 0;
+        if (!root_) root_ = make_buffer(kept);
+        const image_source source(plan, memory.start());
+        memory.transfer(stream, [&](stream_t on) {
+            upload(memory.owner(), memory.start(), source.pieces().data(), source.pieces().size(),
+                   gaps::padding, on);
+        });
+        std::memcpy(root_.get(), top.type->plain ? top.host : source.views(), kept);
+        regions_ = plan.take_regions();
+    }
+
+    void require_same_lengths(const planner& plan) const {
+        const char* const fix = " update needs every length unchanged: call to_device for a new shape.";
+        const layout& next = plan.regions();
+        for (const bool leaves : {false, true}) {
+            const std::vector<run>& was = (leaves ? regions_.leaves : regions_.views).runs;
+            const std::vector<run>& now = (leaves ? next.leaves : next.views).runs;
+            const auto [old, changed] =
+                std::mismatch(was.begin(), was.end(), now.begin(), now.end(),
+                              [](const run& a, const run& b) { return a.bytes == b.bytes; });
+            if (old != was.end() && changed != now.end() && old->type->is(*changed->type) &&
+                !old->type->produce)
+                throw error(plan.path_of(next.index_of(*changed)) + ": it has " +
+                            std::to_string(changed->count()) + " elements, but the device has room for " +
+                            std::to_string(old->count()) + "." + fix);
+            if (changed != now.end())
+                throw error(plan.path_of(next.index_of(*changed)) + ": the device has no place of its size." +
+                            fix);
+            if (old != was.end())
+                throw error(std::string("value: it holds fewer objects than before.") + fix);
+        }
+        if (next.shapes != regions_.shapes || next.bytes() > memory.bytes())
+            throw error(std::string("value: a matrix or table has another shape or order than before.") +
+                        fix);
+    }
+
+    const bool pitched_;
+    layout regions_;
+    buffer root_;
+    std::mutex mutex_;
+    std::unique_ptr<image> row_pointers_;
+};
+
+} // namespace cuferry::detail

@@ -1,0 +1,165 @@
+// A checked launch, which also runs without a GPU under -DCUFERRY_CPU.
+#pragma once
+
+#if defined(CUFERRY_CPU) || defined(__CUDACC__)
+
+#include <tuple>
+
+#include "device_value.h"
+#include "mirror.h"
+
+namespace cuferry {
+
+struct launch_config {
+    dim3 grid, block;
+    size_t shared = 0;
+    CUstream_st* stream = nullptr;
+};
+
+namespace detail {
+
+template <class Parameter>
+constexpr bool only_reads = false;
+template <class T>
+constexpr bool only_reads<const T*> = true;
+template <template <class> class Run, class T>
+constexpr bool only_reads<Run<const T>> = true;
+
+/// Turns arguments into a kernel's parameters, and notes the blocks that the kernel will use.
+struct launch_access {
+    stream_t stream;
+    std::vector<block*> used;
+
+    template <class Parameter, class Argument>
+    Parameter bind(Argument&& argument) {
+        return bind_to<Parameter>(std::forward<Argument>(argument), std::addressof(argument));
+    }
+
+    template <class Parameter, class Argument>
+    Parameter bind_to(Argument&& argument, const volatile void*) {
+        static_assert(std::is_convertible_v<Argument, Parameter>,
+                      "cuferry: an argument does not fit the kernel's parameter. A host container needs "
+                      "to_device first.");
+        if constexpr (std::is_arithmetic_v<Parameter>)
+            return static_cast<Parameter>(argument);
+        else
+            return std::forward<Argument>(argument);
+    }
+
+    template <class Parameter, class Argument, class T>
+    Parameter bind_to(Argument&&, const device_value<T>* value) {
+        image& held = access::image_of(*value);
+        used.push_back(&held.memory);
+        if constexpr (!std::is_pointer_v<Parameter>) {
+            return bind<Parameter>(access::root_of(*value));
+        } else if constexpr (std::is_convertible_v<view<T>, Parameter>) {
+            return access::root_of(*value);
+        } else if constexpr (std::is_convertible_v<view<T>*, Parameter>) {
+            return reinterpret_cast<view<T>*>(pointer_to(held.memory.start()));
+        } else {
+            return elements_of<Parameter>(held, load<stored_t<T>>(held.root()));
+        }
+    }
+
+    template <class Parameter, class Argument, class T>
+    Parameter bind_to(Argument&&, const mirror<T>* value) {
+        constexpr bool fixed = std::is_const_v<std::remove_reference_t<Argument>>;
+        const auto side =
+            value->template device_side<std::conditional_t<only_reads<Parameter> || fixed, const T, T>>(
+                stream);
+        used.push_back(&value->state_->memory());
+        if constexpr (std::is_pointer_v<Parameter>)
+            return bind<Parameter>(side.data());
+        else
+            return bind<Parameter>(side);
+    }
+
+    template <class Parameter, class T>
+    Parameter elements_of(image&, const span<T>& run) {
+        return bind<Parameter>(run.data());
+    }
+
+    template <class Parameter, class T>
+    Parameter elements_of(image& held, const matrix<T>& of) {
+        if constexpr (std::is_convertible_v<T**, Parameter>) {
+            image& table = row_pointers_of<T>(held);
+            used.push_back(&table.memory);
+            return load<T**>(table.root());
+        } else {
+            const size_t extent = (of.rows() - 1) * of.row_stride() + (of.cols() - 1) * of.col_stride();
+            if (of.size() && extent != (of.size() - 1) * sizeof(T))
+                throw error("a pitched matrix cannot pass for a bare pointer. Pass view().data() and "
+                            "view().pitch().");
+            return bind<Parameter>(of.data());
+        }
+    }
+};
+
+inline std::string describe(const launch_config& config) {
+    const auto extent = [](dim3 of) {
+        return "(" + std::to_string(of.x) + ", " + std::to_string(of.y) + ", " + std::to_string(of.z) + ")";
+    };
+    return "a launch with grid " + extent(config.grid) + ", block " + extent(config.block) + " and " +
+           std::to_string(config.shared) + " bytes of shared memory";
+}
+
+#ifdef CUFERRY_CPU
+
+template <class... Parameters, class... Values>
+void start(void (*kernel)(Parameters...), const launch_config& config, std::tuple<Values...>& values) {
+    int status = cu::invalid_value;
+    if (cpu::within_limits(config.grid, config.block, config.shared))
+        status = cpu_launch(config.stream, [kernel, config, values]() mutable {
+            return cpu::run(config.grid, config.block, config.shared, [&] { std::apply(kernel, values); });
+        });
+    if (status != 0) system_api().fail(status, describe(config).c_str(), 0);
+}
+
+#else
+
+template <class... Parameters, class... Values>
+void start(void (*kernel)(Parameters...), const launch_config& config, std::tuple<Values...>& values) {
+    auto pointers = std::apply(
+        [](Values&... each) { return std::array<void*, sizeof...(Values) + 1>{std::addressof(each)...}; },
+        values);
+    const cudaError_t status = cudaLaunchKernel(reinterpret_cast<const void*>(kernel), config.grid,
+                                                config.block, pointers.data(), config.shared, config.stream);
+    if (status == cudaSuccess) return;
+    cudaGetLastError(); // Or the program's next check would find this failure again.
+    if (cu::is_fault(status)) system_api().fail(status, "cudaLaunchKernel", 0);
+    throw error("cudaLaunchKernel failed for " + describe(config) + ": " + cudaGetErrorString(status) +
+                    " (CUDA status " + std::to_string(int(status)) + ").",
+                status);
+}
+
+#endif
+
+} // namespace detail
+
+/// Launches `kernel`, and throws if it could not start. An empty grid launches nothing.
+/// A `device_value` or `mirror` passes for its view or for a pointer, and is ordered on the stream.
+template <class... Parameters, class... Arguments>
+void launch(void (*kernel)(Parameters...), const launch_config& config, Arguments&&... arguments) {
+    static_assert(sizeof...(Parameters) == sizeof...(Arguments),
+                  "cuferry: the kernel takes another number of arguments.");
+    if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
+        detail::launch_access binder{config.stream, {}};
+        std::tuple<Parameters...> values{binder.bind<Parameters>(std::forward<Arguments>(arguments))...};
+        if (!config.grid.x || !config.grid.y || !config.grid.z) return;
+
+        detail::gpu& owner = binder.used.empty() ? detail::gpu::get(-1) : binder.used.front()->owner();
+        const detail::device::scope current(owner);
+        for (detail::block* each : binder.used) {
+            if (each->owner().ordinal != owner.ordinal)
+                throw error("the arguments are on devices " + std::to_string(owner.ordinal) + " and " +
+                            std::to_string(each->owner().ordinal) + ". Put them on one.");
+            each->begin_launch(config.stream);
+        }
+        detail::start(kernel, config, values);
+        for (detail::block* each : binder.used) each->end_launch(config.stream);
+    }
+}
+
+} // namespace cuferry
+
+#endif

@@ -1,0 +1,108 @@
+// Where each part of a value lies in its image: first the views, then the plain elements that they point to.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "kind.h"
+
+namespace cuferry::detail {
+
+/// How a run was reached. One with neither `owned` nor `shared` is loose: only raw pointers lead to it.
+namespace role {
+constexpr unsigned writable = 1, shared = 2, owned = 4;
+/// Only to make paths read well: the run is an array, not one object.
+constexpr unsigned indexed = 8;
+/// The run lies in another, and takes no room of its own.
+constexpr unsigned absorbed = 16;
+/// The run was met before. Until offsets are assigned, its offset is the index of that one.
+constexpr unsigned repeated = 32;
+constexpr unsigned container = owned | writable | indexed;
+} // namespace role
+
+/// Elements of one type that lie together. `offset` counts from the start of the run's zone.
+struct run {
+    const char* host;
+    const kind* type;
+    size_t offset;
+    size_t bytes : 56;
+    size_t role : 8;
+
+    static constexpr size_t most_bytes = (size_t(1) << 56) - 1;
+
+    run(const void* first, const kind& of, size_t size, unsigned how)
+        : host(static_cast<const char*>(first)), type(&of), offset(0), bytes(size & most_bytes),
+          role(how & 0xFF) {}
+
+    bool has(unsigned how) const { return (role & how) != 0; }
+    size_t count() const { return bytes / type->size.view; }
+    /// Whether a host pointer can point into it.
+    bool addressable() const { return bytes && host && !type->produce; }
+    address host_begin() const { return address_of(host); }
+    address host_end() const { return host_begin() + count() * type->size.host; }
+};
+
+struct zone {
+    std::vector<run> runs;
+    size_t bytes = 0;
+
+    /// Arrays are aligned as `malloc` aligns them, and large ones as `cudaMalloc` does.
+    void place(run& next) {
+        const size_t least = next.bytes >= 4096 ? 256 : next.bytes > next.type->size.view ? 16 : 1;
+        const size_t align = next.bytes ? std::max(least, next.type->align) : 1;
+        next.offset = (bytes + align - 1) & ~(align - 1);
+        bytes = next.offset + next.bytes;
+    }
+
+    /// The run that holds `offset`, if any. Most searches end just after `hint`.
+    const run* find(size_t offset, size_t& hint) const {
+        for (size_t i = hint; i < std::min(hint + 4, runs.size()); ++i)
+            if (offset - runs[i].offset < runs[i].bytes) return &runs[hint = i];
+        const run* const last = last_from(offset);
+        if (!last || offset - last->offset >= last->bytes) return nullptr;
+        hint = size_t(last - runs.data());
+        return last;
+    }
+
+    /// The last run that starts at or before `offset`.
+    const run* last_from(size_t offset) const {
+        const auto after = std::partition_point(runs.begin(), runs.end(),
+                                                [&](const run& each) { return each.offset <= offset; });
+        return after == runs.begin() ? nullptr : &after[-1];
+    }
+};
+
+/// A pitched matrix's lines start at multiples of this.
+constexpr size_t pitch_unit = 512;
+
+/// The typed regions of an image. No two overlap, and the root is at offset 0.
+struct layout {
+    zone views, leaves;
+    /// The extents of the matrices, which their sizes in bytes do not tell.
+    std::vector<size_t> shapes;
+    /// Plain regions, by offset, that the host also reached as another type.
+    std::vector<std::pair<size_t, const kind*>> puns;
+    /// How to make an object of each type that a `shared_ptr` points to.
+    std::vector<std::pair<const kind*, std::shared_ptr<void> (*)()>> makers;
+    bool has_raw_pointers = false;
+
+    zone& zone_of(const kind& type) { return type.plain ? leaves : views; }
+    size_t leaves_start() const { return round_up(views.bytes, pitch_unit); }
+    size_t bytes() const { return leaves.bytes ? leaves_start() + leaves.bytes : views.bytes; }
+    size_t offset_of(const run& region) const {
+        return region.offset + (region.type->plain ? leaves_start() : 0);
+    }
+    const run& root() const { return (views.runs.empty() ? leaves : views).runs.front(); }
+
+    size_t size() const { return views.runs.size() + leaves.runs.size(); }
+    const run& operator[](size_t index) const {
+        return index < views.runs.size() ? views.runs[index] : leaves.runs[index - views.runs.size()];
+    }
+    size_t index_of(const run& region) const {
+        return region.type->plain ? views.runs.size() + size_t(&region - leaves.runs.data())
+                                  : size_t(&region - views.runs.data());
+    }
+};
+
+} // namespace cuferry::detail

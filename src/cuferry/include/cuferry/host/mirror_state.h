@@ -1,0 +1,134 @@
+// The two copies of a mirror, and which of them is stale.
+#pragma once
+
+#include "block.h"
+#include "writer.h"
+
+namespace cuferry::detail {
+
+/// A mirror's elements as bytes. It never moves, so that views can point to it.
+class mirror_state {
+public:
+    mirror_state(size_t element_size, const options& how) : element_(element_size), how_(how) {}
+
+    /// The host's count. A host view pushes through it, so it too may pass the capacity.
+    unsigned long long count = 0;
+    buffer elements;
+
+    const options& how() const { return how_; }
+    size_t capacity() const { return capacity_; }
+    size_t reserved() const { return reserved_; }
+    block& memory() { return *memory_; }
+    unsigned long long* device_count() const {
+        return reinterpret_cast<unsigned long long*>(pointer_to(memory_->start()));
+    }
+    char* device_elements() const { return pointer_to(memory_->start() + header); }
+
+    void for_host_read() {
+        if (host_stale_.load(std::memory_order_acquire) || count > capacity_) refresh_host();
+    }
+
+    void for_host_write() {
+        for_host_read();
+        if (!device_stale_.load(std::memory_order_relaxed)) device_stale_ = true;
+    }
+
+    /// Leaves the host stale, because the kernel that a view was taken for may not have been launched yet.
+    size_t size() {
+        if (!host_stale_.load(std::memory_order_acquire)) return for_host_read(), size_t(count);
+        if (count == capacity_) return capacity_;
+        const std::lock_guard<std::mutex> lock(mutex_);
+        return size_t(std::min<unsigned long long>(fetch_count(), capacity_));
+    }
+
+    void for_device(bool write, stream_t stream) {
+        if (!host_stale_) for_host_read();
+        const std::lock_guard<std::mutex> lock(mutex_);
+        if (device_stale_) send(stream);
+        if (write) host_stale_ = true;
+    }
+
+    /// Sets the count, and leaves any new elements uninitialised.
+    void resize(size_t size) {
+        for_host_write();
+        set_capacity(std::max(size, reserved_));
+        count = size;
+    }
+
+    void reserve(size_t room) {
+        if (room <= reserved_) return;
+        if (room > capacity_) for_host_write(), set_capacity(room);
+        reserved_ = room;
+    }
+
+private:
+    /// The device's count has a line of its own before the elements.
+    static constexpr size_t header = 256;
+
+    void set_capacity(size_t room) {
+        if (room > run::most_bytes / element_)
+            throw error("a mirror of " + std::to_string(room) + " elements is more than any device holds.");
+        if (room > allocated_) {
+            const size_t grown = std::max(room, 2 * allocated_);
+            buffer larger = make_buffer(grown * element_);
+            if (count) std::memcpy(larger.get(), elements.get(), count * element_);
+            elements = std::move(larger);
+            allocated_ = grown;
+        }
+        capacity_ = room;
+    }
+
+    void send(stream_t stream) {
+        if (!memory_ || memory_->bytes() < header + capacity_ * element_) {
+            options on = how_;
+            on.stream = stream;
+            memory_ = std::make_unique<block>(header + allocated_ * element_, on);
+            how_.device = memory_->owner().ordinal;
+        }
+        const piece pieces[] = {{0, sizeof count, &count, nullptr},
+                                {header, count * element_, elements.get(), nullptr}};
+        memory_->transfer(stream, [&](stream_t on) {
+            upload(memory_->owner(), memory_->start(), pieces, count ? 2 : 1, gaps::padding, on);
+        });
+        device_stale_ = false;
+    }
+
+    void fetch(size_t offset, size_t bytes, void* to) {
+        const piece wanted{offset, bytes, to, nullptr};
+        memory_->transfer(nullptr, [&](stream_t on) {
+            download(memory_->owner(), memory_->start(), &wanted, bytes ? 1 : 0, on);
+        });
+    }
+
+    unsigned long long fetch_count() {
+        unsigned long long pushed = 0;
+        fetch(0, sizeof pushed, &pushed);
+        return pushed;
+    }
+
+    void refresh_host() {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        unsigned long long pushed = count;
+        if (host_stale_) {
+            pushed = fetch_count();
+            fetch(header, std::min<size_t>(pushed, capacity_) * element_, elements.get());
+        }
+        count = std::min<unsigned long long>(pushed, capacity_);
+        if (pushed > capacity_) device_stale_ = true;
+        host_stale_.store(false, std::memory_order_release);
+        if (pushed > capacity_)
+            throw error("push_back needed room for " + std::to_string(pushed) +
+                        " elements, but the mirror had " + std::to_string(capacity_) +
+                        ". It keeps those that fitted. Call reserve(" + std::to_string(pushed) +
+                        ") before the launch.");
+    }
+
+    const size_t element_;
+    options how_;
+    size_t capacity_ = 0, reserved_ = 0, allocated_ = 0;
+    std::atomic<bool> host_stale_{false}, device_stale_{true};
+    std::mutex mutex_;
+    std::unique_ptr<block> memory_;
+};
+
+} // namespace cuferry::detail

@@ -1,0 +1,174 @@
+// The first walk: lists a value's runs breadth first, and lays them out.
+#pragma once
+
+#include "../detail/sparse_index.h"
+#include "aliases.h"
+
+namespace cuferry::detail {
+
+class planner {
+public:
+    /// Which pointers a walk follows.
+    enum class reach { unique, smart, all };
+
+    /// A `unique_ptr` that the walk met, and how to empty it.
+    struct unique_owner {
+        void* pointer;
+        void (*reset)(void*);
+    };
+
+    planner(const void* root, const kind& type, bool pitch = false, reach follow = reach::all)
+        : planner(root, type, pitch, follow, false) {}
+
+    planner(const planner&) = delete;
+    planner& operator=(const planner&) = delete;
+
+    /// From the front, so that dropping the last owners of a long chain does not recurse along it.
+    ~planner() {
+        for (std::shared_ptr<const void>& owner : shared_owners) owner.reset();
+    }
+
+    const bool pitched;
+    std::vector<std::shared_ptr<const void>> shared_owners;
+    std::vector<unique_owner> unique_owners;
+
+    /// One run for each container and each pointer that is not null, in the order of the walk.
+    const layout& links() const { return links_; }
+    const layout& regions() const { return merged_ ? *merged_ : links_; }
+    layout take_regions() { return std::move(merged_ ? *merged_ : links_); }
+    bool follows(reach wanted) const { return follow_ >= wanted; }
+
+    /// `origin` is the host object that holds or points to the elements.
+    void add(const void* origin, const void* first, const kind& type, size_t bytes, unsigned how) {
+        zone& into = links_.zone_of(type);
+        run& added = into.runs.emplace_back(first, type, bytes, how);
+        into.place(added);
+        if (tracing_) origins_[type.plain].push_back(address_of(origin));
+        if (!(how & role::owned) || (has_pointers_ && !type.plain)) note_repeat(into, added);
+    }
+
+    void add_raw(const void* origin, const void* first, const kind& type, size_t count, unsigned how) {
+        if (!follows(reach::all)) return;
+        links_.has_raw_pointers = true;
+        add(origin, first, type, bytes_of(origin, count, type.size.view), how);
+    }
+
+    void add_shared(const void* origin, std::shared_ptr<const void> owner, const kind& type, unsigned how,
+                    std::shared_ptr<void> (*make)()) {
+        if (!follows(reach::smart)) return;
+        const auto maker = std::pair(&type, make);
+        if (std::find(links_.makers.begin(), links_.makers.end(), maker) == links_.makers.end())
+            links_.makers.push_back(maker);
+        add(origin, owner.get(), type, owner ? type.size.view : 0, how | role::shared);
+        if (owner) shared_owners.push_back(std::move(owner));
+    }
+
+    void add_shape(size_t lines, size_t length) {
+        links_.shapes.insert(links_.shapes.end(), {lines, length});
+    }
+
+    size_t bytes_of(const void* origin, size_t count, size_t size) const {
+        if (size && count > run::most_bytes / size)
+            fail(origin, std::to_string(count) + " elements of " + std::to_string(size) +
+                             " bytes are more than any device holds. Check the count.");
+        return count * size;
+    }
+
+    /// Paths cost time and memory, so only a second walk, which fails in the same place, keeps them.
+    [[noreturn]] void fail(const void* origin, const std::string& problem) const {
+        if (!tracing_) planner(root_, root_type_, pitched, follow_, true);
+        throw error((tracing_ ? path_to(address_of(origin)) : "value") + ": " + problem);
+    }
+
+    /// The path of the container or pointer that leads to a region.
+    std::string path_of(size_t region) const {
+        const planner again(root_, root_type_, pitched, follow_, true);
+        const run& wanted = regions()[region];
+        size_t link = merged_ ? 0 : region;
+        while (merged_ && (links_[link].host != wanted.host || links_[link].offset != wanted.offset)) ++link;
+        return again.path_to(again.origin_of(link));
+    }
+
+private:
+    planner(const void* root, const kind& type, bool pitch, reach follow, bool tracing)
+        : pitched(pitch), root_(root), root_type_(type), follow_(follow), tracing_(tracing) {
+        add(nullptr, root, type, type.size.view, role::owned | role::writable);
+        std::vector<run>& pending = links_.views.runs;
+        for (size_t i = 0; i < pending.size(); ++i) {
+            const run next = pending[i];
+            if (next.has(role::repeated)) continue;
+            if (next.count() > 1024) make_room(next.count());
+            next.type->survey(*this, next.host, next.count());
+        }
+        if (!has_pointers_) return;
+        try {
+            merged_ = aliases(links_).resolve();
+        } catch (const aliases::clash& found) {
+            const run& link = links_[found.link];
+            fail(tracing_ ? pointer_to(origin_of(found.link)) : nullptr,
+                 "it points to " + std::to_string(link.count()) + " of " + link.type->name() +
+                     ", which overlap a " + found.other->name() +
+                     " that does not hold them, or holds them in a skipped member. Check the pointer and "
+                     "its count.");
+        }
+    }
+
+    /// Most elements hold one container, and growing by steps would copy the list again and again.
+    void make_room(size_t more) {
+        std::vector<run>& runs = links_.leaves.runs;
+        if (runs.size() + more > runs.capacity()) runs.reserve(std::max(runs.size() + more, 2 * runs.size()));
+    }
+
+    /// Ends cycles, and keeps the walk linear where many pointers lead to one object.
+    void note_repeat(zone& in, run& added) {
+        if (!added.addressable()) return;
+        has_pointers_ = true;
+        if (in.runs.size() > UINT32_MAX) throw error("the value has more than 2^32 pointers and containers.");
+        auto index =
+            std::find_if(seen_.begin(), seen_.end(), [&](auto& of) { return of.first == added.type; });
+        if (index == seen_.end()) index = seen_.emplace(index, added.type, sparse_index());
+        std::uint32_t& seen = index->second[added.host_begin() / added.type->size.host];
+        run* const earlier = seen ? &in.runs[seen - 1] : nullptr;
+        if (!earlier || earlier->host != added.host || earlier->bytes < added.bytes) {
+            if (!earlier || earlier->bytes < added.bytes) seen = std::uint32_t(in.runs.size());
+            return;
+        }
+        const bool whole = earlier->bytes == added.bytes;
+        earlier->role |= added.role & (role::writable | role::owned | (whole ? role::shared : 0));
+        added.role |= role::repeated;
+        added.offset = seen - 1;
+    }
+
+    address origin_of(size_t link) const {
+        const size_t views = links_.views.runs.size();
+        return link < views ? origins_[0][link] : origins_[1][link - views];
+    }
+
+    std::string path_to(address origin) const {
+        std::string path;
+        for (int step = 0; origin; ++step) {
+            if (step == path_steps) return "value..." + path;
+            const auto& runs = links_.views.runs;
+            const auto holder = std::find_if(runs.begin(), runs.end(), [&](const run& each) {
+                return each.host_begin() <= origin && origin < each.host_end();
+            });
+            if (holder == runs.end()) break;
+            const size_t offset = origin - holder->host_begin();
+            path = path_inside(holder->type, holder->has(role::indexed), offset, &spot::host) + path;
+            origin = origin_of(size_t(holder - runs.begin()));
+        }
+        return "value" + path;
+    }
+
+    const void* const root_;
+    const kind& root_type_;
+    const reach follow_;
+    const bool tracing_;
+    bool has_pointers_ = false;
+    layout links_;
+    std::optional<layout> merged_;
+    std::vector<std::pair<const kind*, sparse_index>> seen_;
+    std::vector<address> origins_[2];
+};
+
+} // namespace cuferry::detail

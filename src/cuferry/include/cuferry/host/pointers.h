@@ -1,0 +1,170 @@
+// The rules for pointers: raw and smart, to one object or to a counted run.
+#pragma once
+
+#include "crossing.h"
+
+namespace cuferry::detail {
+
+template <class T>
+constexpr unsigned access_to = std::is_const_v<T> ? 0 : role::writable;
+
+/// Destroys what a `unique_ptr` owns from the far end, where its destructor would recurse along a chain.
+template <class T>
+void dismantle(std::unique_ptr<T>& owner) {
+    if constexpr (!std::is_array_v<T> && !plain<T>) {
+        if (!owner) return;
+        const planner below(owner.get(), kind_of<T>(), false, planner::reach::unique);
+        for (auto each = below.unique_owners.rbegin(); each != below.unique_owners.rend(); ++each)
+            each->reset(each->pointer);
+    }
+    owner.reset();
+}
+
+/// A pointer and the number of elements behind it. A null pointer stays null, whatever the count.
+template <class Pointer>
+struct counted_crossing;
+
+template <class T>
+struct counted_crossing<T*> {
+    static void survey(planner& plan, const char* host, size_t count, unsigned how = role::indexed) {
+        if (const void* first = load<const void*>(host); first && count)
+            plan.add_raw(host, first, kind_of<T>(), count, access_to<T> | how);
+    }
+    static void write(writer& walk, const char* host, char* view, size_t count) {
+        if (load<const void*>(host) && count) store(view, walk.next(plain<T>).first);
+    }
+    static void check(checker& walk, const char* view, size_t count) {
+        if (const void* first = load<const void*>(view); first && count)
+            walk.expect_pointer(view, first, count, kind_of<T>(), false);
+    }
+    /// With no elements the host's pointer stays, because it may hold a buffer for later use.
+    static void read(reader& walk, const char* view, char* host, size_t count, size_t) {
+        if (count) load<const void*>(view) ? walk.point(host) : store<void*>(host, nullptr);
+    }
+};
+
+template <class Target>
+struct counted_crossing<std::unique_ptr<Target>> {
+    using T = std::remove_const_t<std::remove_extent_t<Target>>;
+    using owner = std::unique_ptr<Target>;
+
+    static const T* target_of(const char* host) { return reinterpret_cast<const owner*>(host)->get(); }
+
+    static void survey(planner& plan, const char* host, size_t count, unsigned how = role::indexed) {
+        if (!target_of(host) || !count) return;
+        plan.add(host, target_of(host), kind_of<T>(), plan.bytes_of(host, count, sizes_of<T>.view),
+                 role::owned | role::writable | how);
+        if (!plan.follows(planner::reach::smart))
+            plan.unique_owners.push_back(
+                {const_cast<char*>(host), [](void* pointer) { static_cast<owner*>(pointer)->reset(); }});
+    }
+    static void write(writer& walk, const char* host, char* view, size_t count) {
+        if (target_of(host) && count) store(view, walk.next(plain<T>).first);
+    }
+    static void check(checker& walk, const char* view, size_t count) {
+        if (const void* first = load<const void*>(view))
+            walk.expect_owned(view, first, count, kind_of<T>(), true);
+    }
+    /// `room` is the count that the destination had.
+    static void read(reader& walk, const char* view, char* host, size_t count, size_t room) {
+        owner& to = *reinterpret_cast<owner*>(host);
+        if (!count) return;
+        if (!load<const void*>(view)) return dismantle(to);
+        if (!to || room < count)
+            construct<T>([&](const auto&... model) {
+                if constexpr (std::is_array_v<Target>)
+                    to.reset(new T[count]{model...});
+                else
+                    to.reset(new T(model...));
+            });
+        walk.place(to.get());
+    }
+};
+
+template <class Pointer>
+struct single : indivisible {
+    using counted = counted_crossing<Pointer>;
+
+    static void survey(planner& plan, const char* host) { counted::survey(plan, host, 1, 0); }
+    static void write(writer& walk, const char* host, char* view) { counted::write(walk, host, view, 1); }
+    static void check(checker& walk, const char* view) { counted::check(walk, view, 1); }
+    static void read(reader& walk, const char* view, char* host) { counted::read(walk, view, host, 1, 1); }
+};
+
+/// A pointer to numbers gets the general rule, which refuses it.
+template <class T>
+struct crossing<T*, std::enable_if_t<std::is_class_v<T> && !is_number<std::remove_cv_t<T>>::value>>
+    : single<T*> {};
+template <class T>
+struct crossing<std::unique_ptr<T>, std::enable_if_t<!std::is_array_v<T>>> : single<std::unique_ptr<T>> {};
+
+/// Elements that the program owns in some other way.
+template <class T>
+struct crossing<span<T>> : indivisible {
+    using counted = counted_crossing<T*>;
+
+    static size_t size_in(const char* bytes) { return load<span<char>>(bytes).size(); }
+
+    static void survey(planner& plan, const char* host) {
+        if (size_in(host) && !load<const void*>(host))
+            plan.fail(host, "the span has elements but no pointer.");
+        counted::survey(plan, host, size_in(host));
+    }
+    static void write(writer& walk, const char* host, char* view) {
+        store(view, span<char>(nullptr, size_in(host)));
+        counted::write(walk, host, view, size_in(host));
+    }
+    static void check(checker& walk, const char* view) {
+        if (size_in(view))
+            walk.expect_pointer(view, load<const void*>(view), size_in(view), kind_of<T>(), false);
+    }
+    static void read(reader& walk, const char* view, char* host) {
+        store(host, span<char>(load<char*>(host), size_in(view)));
+        counted::read(walk, view, host, size_in(view), 0);
+    }
+};
+
+template <class Pointer, class T>
+struct shared_crossing : indivisible {
+    static constexpr bool weak = std::is_same_v<Pointer, std::weak_ptr<T>>;
+
+    static std::shared_ptr<void> make() {
+        std::shared_ptr<void> made;
+        construct<std::remove_const_t<T>>(
+            [&](const auto&... model) { made = std::make_shared<std::remove_const_t<T>>(model...); });
+        return made;
+    }
+
+    // A `weak_ptr` may expire between two walks, so it has a run even when it is empty.
+    static void survey(planner& plan, const char* host) {
+        const Pointer& from = *reinterpret_cast<const Pointer*>(host);
+        if constexpr (weak)
+            plan.add_shared(host, from.lock(), kind_of<T>(), access_to<T>, make);
+        else if (from)
+            plan.add_shared(host, from, kind_of<T>(), access_to<T>, make);
+    }
+    static void write(writer& walk, [[maybe_unused]] const char* host, char* view) {
+        if constexpr (!weak)
+            if (!*reinterpret_cast<const Pointer*>(host)) return;
+        store(view, walk.next(plain<T>).first);
+    }
+    static void check(checker& walk, const char* view) {
+        if (const void* target = load<const void*>(view))
+            walk.expect_pointer(view, target, 1, kind_of<T>(), true);
+    }
+    static void read(reader& walk, const char* view, char* host) {
+        if (!load<const void*>(view)) return reinterpret_cast<Pointer*>(host)->reset();
+        walk.point(host, [](char* slot, const std::shared_ptr<void>& owner, char* target) {
+            *reinterpret_cast<Pointer*>(slot) = std::shared_ptr<T>(owner, reinterpret_cast<T*>(target));
+        });
+    }
+};
+
+template <class T>
+struct crossing<std::shared_ptr<T>, std::enable_if_t<!std::is_array_v<T>>>
+    : shared_crossing<std::shared_ptr<T>, T> {};
+template <class T>
+struct crossing<std::weak_ptr<T>, std::enable_if_t<!std::is_array_v<T>>>
+    : shared_crossing<std::weak_ptr<T>, T> {};
+
+} // namespace cuferry::detail

@@ -1,0 +1,196 @@
+// The general rule, which takes a struct member by member as `members_of` lists them.
+#pragma once
+
+#include "containers.h"
+#include "pointers.h"
+
+namespace cuferry::detail {
+
+/// The rule for one part of an `S`. Its pointers are those of the whole struct.
+template <class S, class Part>
+struct part_rule;
+
+template <class Part, class Rule>
+struct nested_rule {
+    static void survey(const Part& at, planner& plan, const char* host) {
+        Rule::survey(plan, host + at.host);
+    }
+    static void write(const Part& at, writer& walk, const char* host, char* view) {
+        Rule::write(walk, host + at.host, view + at.view);
+    }
+    static void check(const Part& at, checker& walk, const char* view) { Rule::check(walk, view + at.view); }
+    static void read(const Part& at, reader& walk, const char* view, char* host) {
+        Rule::read(walk, view + at.view, host + at.host);
+    }
+};
+
+template <class S, class M>
+struct part_rule<S, member<M>> : nested_rule<member<M>, rule<M>> {
+    static constexpr spot size = sizes_of<M>;
+    static part describe(const member<M>& at) {
+        return {at.name, {at.host, at.view}, &kind_of<M>(), 1, false};
+    }
+};
+
+/// The size of a base without its tail padding, where a derived class may keep members.
+template <class Base>
+constexpr size_t data_size() {
+    struct derived : Base {
+        char next;
+    };
+    CUFERRY_BEGIN_GENERATED
+    return offsetof(derived, next);
+    CUFERRY_END_GENERATED
+}
+
+template <class S, class Base>
+struct part_rule<S, base_class<Base>>
+    : nested_rule<base_class<Base>,
+                  std::conditional_t<plain<Base>, bytewise<data_size<Base>()>, crossing<Base>>> {
+    static constexpr spot size = std::is_empty_v<Base> ? spot{} : sizes_of<Base>;
+    static part describe(const base_class<Base>& at) {
+        return {nullptr, {at.host, at.view}, &kind_of<Base>(), 1, false};
+    }
+};
+
+template <class S, class Pointer, class Count>
+struct part_rule<S, counted_member<Pointer, Count>> {
+    using Part = counted_member<Pointer, Count>;
+    using counted = counted_crossing<Pointer>;
+    static constexpr spot size{sizeof(Pointer), sizeof(void*)};
+
+    template <class Struct>
+    static double count_in(const Part& at, const char* bytes) {
+        return double(at.count(*reinterpret_cast<const Struct*>(bytes)));
+    }
+    static bool is_count(double count) { return count >= 0 && count <= double(run::most_bytes); }
+    static std::string complaint(double count) {
+        char text[32];
+        std::snprintf(text, sizeof text, "%.17g", count);
+        return std::string("its count is ") + text + ", which is not a number of elements.";
+    }
+
+    static void survey(const Part& at, planner& plan, const char* host) {
+        const double count = count_in<S>(at, host);
+        if (!is_count(count)) plan.fail(host + at.host, complaint(count));
+        counted::survey(plan, host + at.host, size_t(count));
+    }
+    static void write(const Part& at, writer& walk, const char* host, char* view) {
+        counted::write(walk, host + at.host, view + at.view, size_t(count_in<S>(at, host)));
+    }
+    static void check(const Part& at, checker& walk, const char* view) {
+        const double count = count_in<cuferry::view<S>>(at, view);
+        if (!is_count(count)) walk.fail(view + at.view, complaint(count));
+        counted::check(walk, view + at.view, size_t(count));
+    }
+    static void read(const Part& at, reader& walk, const char* view, char* host) {
+        const double room = std::is_pointer_v<Pointer> ? 0 : count_in<S>(at, host);
+        counted::read(walk, view + at.view, host + at.host, size_t(count_in<cuferry::view<S>>(at, view)),
+                      is_count(room) ? size_t(room) : 0);
+    }
+    static part describe(const Part& at) { return {at.name, {at.host, at.view}, nullptr, 1, false}; }
+};
+
+template <class S, class Copy>
+struct part_rule<S, bit_field<Copy>> {
+    using Part = bit_field<Copy>;
+    static constexpr spot size{};
+
+    static void survey(const Part&, planner&, const char*) {}
+    static void write(const Part& at, writer&, const char* host, char* view) {
+        at.copy(*reinterpret_cast<cuferry::view<S>*>(view), *reinterpret_cast<const S*>(host));
+    }
+    static void check(const Part&, checker&, const char*) {}
+    static void read(const Part& at, reader&, const char* view, char* host) {
+        at.copy(*reinterpret_cast<S*>(host), *reinterpret_cast<const cuferry::view<S>*>(view));
+    }
+    static part describe(const Part&) { return {}; }
+};
+
+template <class Part>
+constexpr bool is_counted = false;
+template <class Pointer, class Count>
+constexpr bool is_counted<counted_member<Pointer, Count>> = true;
+
+template <class Part>
+struct base_in : viewed_as<void> {};
+template <class Base>
+struct base_in<base_class<Base>> : viewed_as<Base> {};
+
+template <class S, class>
+struct crossing {
+    /// Counted pointers come first, so that a copy back meets them before it overwrites their counts.
+    template <class Visit>
+    static void each(Visit&& visit) {
+        members_of<S>::each([&](auto at) {
+            if constexpr (is_counted<decltype(at)>) visit(part_rule<S, decltype(at)>(), at);
+        });
+        members_of<S>::each([&](auto at) {
+            if constexpr (!is_counted<decltype(at)>) visit(part_rule<S, decltype(at)>(), at);
+        });
+    }
+
+    static void survey(planner& plan, const char* host) {
+        each([&](auto rule, const auto& at) { rule.survey(at, plan, host); });
+    }
+    static void write(writer& walk, const char* host, char* view) {
+        each([&](auto rule, const auto& at) { rule.write(at, walk, host, view); });
+    }
+    static void check(checker& walk, const char* view) {
+        each([&](auto rule, const auto& at) { rule.check(at, walk, view); });
+    }
+    static void read(reader& walk, const char* view, char* host) {
+        each([&](auto rule, const auto& at) { rule.read(at, walk, view, host); });
+    }
+
+    /// The latest start wins, since a member may lie in the tail padding of a base.
+    static std::optional<part> part_at(size_t offset, side in) {
+        std::optional<part> found;
+        each([&](auto rule, const auto& at) {
+            const part next = rule.describe(at);
+            const spot size = rule.size;
+            if (offset - next.at.*in < size.*in && (!found || next.at.*in >= found->at.*in)) found = next;
+        });
+        return found;
+    }
+};
+
+template <class A, class B>
+struct members_of<std::pair<A, B>> {
+    template <class Visit>
+    static void each(Visit&& visit) {
+        visit(member<std::remove_const_t<A>>{"first", 0, 0});
+        visit(member<std::remove_const_t<B>>{"second", round_up(sizeof(A), alignof(B)),
+                                             round_up(sizes_of<A>.view, alignof(member_view<B>))});
+    }
+};
+
+/// Finds the member that has the host bytes `[offset, offset + bytes)` of an `S`, which lies at `start`.
+template <class S>
+void select(selection& found, size_t offset, size_t bytes, spot start, address image) {
+    if constexpr (plain<S>) {
+        found.check = [](checker&, const char*) {};
+        found.read = [=](reader& walk, const char*, char* root) {
+            walk.fetch(pointer_to(image + start.view + offset), bytes, root + start.host + offset);
+        };
+    } else {
+        crossing<S>::each([&](auto rule, const auto& at) {
+            const part next = rule.describe(at);
+            if (offset - next.at.host >= rule.size.host) return;
+            using Base = typename base_in<std::decay_t<decltype(at)>>::type;
+            if constexpr (!std::is_void_v<Base>) {
+                select<Base>(found, offset - next.at.host, bytes,
+                             {start.host + next.at.host, start.view + next.at.view}, image);
+            } else if (offset == next.at.host && bytes == rule.size.host) {
+                found.check = [=](checker& walk, const char* view) {
+                    rule.check(at, walk, view + start.view);
+                };
+                found.read = [=](reader& walk, const char* view, char* root) {
+                    rule.read(at, walk, view + start.view, root + start.host);
+                };
+            }
+        });
+    }
+}
+
+} // namespace cuferry::detail

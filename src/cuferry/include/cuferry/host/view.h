@@ -1,0 +1,178 @@
+// `cuferry::view<T>`: the type in which a kernel receives a `T`.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "../views.h"
+#include "fixed_views.h"
+#include "numbers.h"
+
+namespace cuferry {
+
+/// The view of a struct that holds containers. `cuferry gen` specialises it.
+template <class T>
+struct view_of;
+
+template <class T>
+class mirror;
+
+namespace detail {
+
+/// Whether a `T` crosses as its bytes.
+template <class T, class = void>
+struct is_plain : is_number<T> {};
+template <class T>
+constexpr bool plain = is_plain<std::remove_cv_t<T>>::value;
+
+template <class T, size_t N>
+struct is_plain<T[N]> : std::bool_constant<plain<T>> {};
+template <class T, size_t N>
+struct is_plain<std::array<T, N>> : std::bool_constant<plain<T>> {};
+template <class T, size_t N>
+struct is_plain<array<T, N>> : std::bool_constant<plain<T>> {};
+template <class A, class B>
+struct is_plain<std::pair<A, B>> : std::bool_constant<plain<A> && plain<B>> {};
+
+template <class T, class = void>
+struct viewing {
+    using type = std::conditional_t<plain<T>, T, view_of<T>>;
+};
+
+template <class T>
+struct read_only {
+    using type = const T;
+};
+template <template <class> class Run, class T>
+struct read_only<Run<T>> {
+    static constexpr bool is_run = std::is_same_v<Run<T>, span<T>> || std::is_same_v<Run<T>, matrix<T>> ||
+                                   std::is_same_v<Run<T>, columns<T>> || std::is_same_v<Run<T>, vector<T>>;
+    using type = std::conditional_t<is_run, Run<const T>, const Run<T>>;
+};
+
+template <class T>
+struct qualified_viewing : viewing<T> {};
+template <class T>
+struct qualified_viewing<const T> : read_only<typename viewing<T>::type> {};
+
+} // namespace detail
+
+/// Safe to copy bytewise, and has `T`'s member names. Where `T` holds no container it is `T` itself.
+/// `view<const T>` is for a kernel that only reads.
+template <class T>
+using view = typename detail::qualified_viewing<T>::type;
+
+namespace detail {
+
+/// The view of an object that is pointed to. Unlike `view<const T>`, it cannot be assigned.
+template <class T>
+using target_view = const_like<T, view<std::remove_const_t<T>>>;
+
+template <class T>
+using member_view = view<std::remove_const_t<T>>;
+
+template <class View>
+struct viewed_as {
+    using type = View;
+};
+
+/// The view of a vector of `T`. <cuferry/eigen.h> specialises it.
+template <class T, class = void>
+struct run_viewing : viewed_as<span<view<T>>> {};
+
+template <class T, class Allocator>
+struct viewing<std::vector<T, Allocator>> : run_viewing<T> {};
+template <class Char, class Traits, class Allocator>
+struct viewing<std::basic_string<Char, Traits, Allocator>> : viewed_as<span<Char>> {};
+template <class T, size_t N>
+struct viewing<std::array<T, N>> : viewed_as<array<member_view<T>, N>> {};
+template <class T, size_t N>
+struct viewing<T[N]> : viewed_as<array<view<T>, N>> {};
+template <class T>
+struct viewing<std::optional<T>> : viewed_as<optional<member_view<T>>> {};
+template <class A, class B>
+struct viewing<std::pair<A, B>> : std::conditional<std::is_same_v<view<A>, A> && std::is_same_v<view<B>, B>,
+                                                   std::pair<A, B>, pair<member_view<A>, member_view<B>>> {};
+
+template <class T>
+struct viewing<T*> : viewed_as<target_view<T>*> {};
+template <class T>
+struct viewing<std::unique_ptr<T>> : viewed_as<target_view<std::remove_extent_t<T>>*> {};
+template <class T>
+struct viewing<std::shared_ptr<T>> : viewing<T*> {};
+template <class T>
+struct viewing<std::weak_ptr<T>> : viewing<T*> {};
+
+template <class T>
+struct viewing<span<T>> : viewed_as<span<target_view<T>>> {};
+template <class T>
+struct viewing<matrix<T>> : viewed_as<matrix<T>> {};
+template <class S>
+struct viewing<columns<S>> : viewed_as<columns<S>> {};
+template <class T>
+struct viewing<mirror<T>> : viewed_as<vector<T>> {};
+
+/// The view of views.h that has the bytes of `View`.
+template <class View, class = void>
+struct stored : viewed_as<View> {};
+
+template <class T, class = void>
+constexpr bool is_container = false;
+template <class T>
+constexpr bool is_container<T, std::void_t<typename T::allocator_type>> = true;
+
+template <class T, class = void>
+constexpr bool is_eigen = false;
+template <class T>
+constexpr bool is_eigen<T, std::void_t<decltype(T::SizeAtCompileTime)>> = true;
+
+enum class obstacle { pointer, long_double, vtable, container, eigen, unknown };
+
+template <class T>
+constexpr obstacle obstacle_of() {
+    if (std::is_pointer_v<T>) return obstacle::pointer;
+    if (std::is_same_v<T, long double>) return obstacle::long_double;
+    if (std::is_polymorphic_v<T>) return obstacle::vtable;
+    return is_container<T> ? obstacle::container : is_eigen<T> ? obstacle::eigen : obstacle::unknown;
+}
+
+} // namespace detail
+
+/// Only a type that cannot cross gets here, and it fails exactly one assertion.
+template <class T>
+struct view_of {
+    static constexpr detail::obstacle cause = detail::obstacle_of<T>();
+    static_assert(cause != detail::obstacle::pointer,
+                  "cuferry: a raw pointer to scalars has no length. Pass cuferry::span(pointer, count), or "
+                  "cuferry::rows(table, rows, cols) for a matrix.");
+    static_assert(cause != detail::obstacle::long_double, "cuferry: a GPU has no long double. Use double.");
+    static_assert(cause != detail::obstacle::vtable,
+                  "cuferry: a class with virtual functions cannot cross, since its vtable is the host's. "
+                  "Move its data into a struct without any.");
+    static_assert(cause != detail::obstacle::container,
+                  "cuferry: this container has no view. Copy its elements into a std::vector, of std::pair "
+                  "for a map.");
+    static_assert(cause != detail::obstacle::eigen,
+                  "cuferry: include <cuferry/eigen.h>, and pass a dense Eigen::Matrix or Eigen::Array. Copy "
+                  "an expression, block or Map into one first.");
+    static_assert(cause != detail::obstacle::unknown,
+                  "cuferry: this struct was neither generated nor marked. Include the header that `cuferry "
+                  "gen` writes for it or, if it holds only numbers, add CUFERRY_PLAIN(T) at global scope.");
+};
+
+} // namespace cuferry
+
+/// Lets a struct cross as its bytes. Pointers in it are copied as they are. Write it at global scope.
+#define CUFERRY_PLAIN(...)                                                                                   \
+    template <>                                                                                              \
+    struct cuferry::detail::is_plain<__VA_ARGS__> {                                                          \
+        static constexpr bool value = true;                                                                  \
+    };                                                                                                       \
+    static_assert(std::is_trivially_destructible_v<__VA_ARGS__> && !std::is_polymorphic_v<__VA_ARGS__>,      \
+                  "cuferry: " #__VA_ARGS__ " has a container, a destructor or a vtable, so it is not "       \
+                  "plain. Use `cuferry gen` for it.");
