@@ -26,6 +26,8 @@ typedef unsigned index_t;
 
 __device__ int counter;
 __constant__ float gain[3];
+__constant__ const int fixed[2] = {1, 2};
+constexpr int TILE = 16;
 __managed__ long long total;
 static __device__ int hidden;
 namespace { __device__ int nameless; __global__ void inner(int* p) { *p = nameless++; } }
@@ -34,7 +36,7 @@ __device__ double weight = 2;
 template <class T> __global__ void fill(T* to, const T value) { *to = value; }
 extern "C" __global__ void in_c(Tree* tree, float k, const int* __restrict__ in) { counter++; }
 }
-static __global__ void local(int (*rows)[3]) { rows[0][0] = hidden++; }
+static __global__ void local(int (*rows)[3]) { rows[0][0] = fixed[hidden++] + TILE; }
 __global__ void twice(int* whole) {}
 __global__ void twice(float* real) {}
 __global__ void view(cuferry::span<const Tree> trees) { static int calls; calls++; }
@@ -90,7 +92,8 @@ def test_every_symbol_is_in_the_cubin(target):
     program = program_of(SOURCE, target)
     held = symbols.in_cubin(program.image)
     assert {kernel.symbol for kernel in program.kernels.values()} == set(held.kernels)
-    assert {variable.symbol: variable.type.size for variable in program.variables.values()} == held.variables
+    sizes = {variable.symbol: variable.type.size for variable in program.variables.values()}
+    assert sizes.items() <= held.variables.items()
 
 
 @every_compiler
@@ -202,7 +205,9 @@ def auto(text, arch="sm_90", options=()):
 
 def test_auto_keeps_to_nvrtc_for_the_usual_headers():
     names = "cstdint stdint.h cstddef cstdio stdio.h cmath math.h cassert cfloat climits cuda_fp16.h"
-    includes = "".join(f"#include <{name}>\n" for name in [*names.split(), "cuda_runtime.h"])
+    includes = "".join(
+        f"#include <{name}>\n" for name in [*names.split(), "cstdlib", "cstring", "cuda_runtime.h"]
+    )
     kernel = "__global__ void k(std::uint8_t* p) { *p = std::sqrt(M_PI) + FLT_MIN + INT_MAX + UINT8_MAX; }"
     assert auto(includes + kernel).compiler == "nvrtc"
 

@@ -74,8 +74,9 @@ def _bare(name: str) -> str:
 
 
 def _scoped(name: str, text: str) -> str:
-    scope = name.rpartition("::")[0]
-    return f"namespace {scope} {{\n{text}}}\n" if scope else text
+    for scope in reversed(name.split("::")[:-1]):
+        text = f"namespace {scope} {{\n{text}}}\n"
+    return text
 
 
 def _check(type: Struct | Enum) -> None:

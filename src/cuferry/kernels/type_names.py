@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import ArgumentError, DeclarationError, UnknownNameError
-from ..model.types import Enum, Opaque, Pointer, Scalar, Struct, Type
-from ..toolchain.program import Program
+from ..model.types import Enum, Pointer, Scalar, Struct, Type
+from ..toolchain.program import Program, is_owner
 from .names import did_you_mean, plain, same_name
 from .source_types import Counts, SourceTypes
 
 _DEFINITION = re.compile(r"\b(?:struct|class|union|enum(?:\s+class)?|using)\s+(\w+)")
 _TYPE_NAME = re.compile(r"[\w:][\w:<>,\s*&()\[\]+\-]*")
-# The only structs of these libraries that the compiler describes as opaque are those that own memory.
-_OWNERS = ("std::", "Eigen::", "thrust::")
 
 
 class Types(Mapping[str, Any]):
@@ -116,7 +114,7 @@ def _check_count(struct: Struct, pointer: str, count: str) -> None:
 
 def _check_no_owner(type: Type) -> None:
     for member in type.members if isinstance(type, Struct) else ():
-        if isinstance(member.type, Opaque) and member.type.name.startswith(_OWNERS):
+        if is_owner(member.type):
             raise DeclarationError(
                 f"{type}.{member.name} is {member.type}, which owns host memory. Write its view with "
                 f'`cuferry gen`, include that header, and use module.types["cuferry::view<{type}>"].'

@@ -47,6 +47,10 @@ _LIMITS = {
 def job_for(source: Source, tool: Tool, expressions: tuple[str, ...] = ()) -> Job:
     """The compile that gives an object file. Options that only a GPU's compiler has are left out."""
     options = host_options(source.options, Path(source.folder))
+    # The shim needs C++17.
+    options = [
+        option for option in options if not re.fullmatch(r"-std=\w+\+\+(03|11|14)", spell([option])[0])
+    ]
     include = discovery.include_dir()
     own: list[Option] = [("-I", str(include)), ("-I", str(include / "cuferry" / "cpu" / "toolkit"))]
     own += [("-D", name) for name in ("CUFERRY_MODULE", "CUFERRY_CPU", "CUFERRY_CPU_SEPARATE_RUNTIME")]
@@ -104,6 +108,8 @@ def explain(log: str, source: Source) -> str:
                 f"The CPU back end cannot run {what.format(match[0])}, so this source needs a GPU. "
                 f"To give it another path here, use `#ifdef CUFERRY_CPU`.\n{log}"
             )
+    if re.search(r"(?m)^/usr/include/\S+ note: previous (declaration|definition)", log):
+        return f"{log}\nOn the CPU back end, the host's C library has taken this name. Choose another."
     return log
 
 

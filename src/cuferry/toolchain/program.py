@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..model.types import Type, reachable
+from ..model.types import Opaque, Type, reachable
 from .compiler import c_string
 from .flags import Option
 from .mangling import Name
@@ -84,3 +84,10 @@ class Program:
         """Every type that its kernels and variables use."""
         parameters = [parameter.type for kernel in self.kernels.values() for parameter in kernel.parameters]
         return reachable(*parameters, *(variable.type for variable in self.variables.values()))
+
+
+def is_owner(type: Type) -> bool:
+    """Whether it is a container that owns host memory. No other struct of these libraries is opaque."""
+    return (
+        isinstance(type, Opaque) and type.size > 0 and type.name.startswith(("std::", "Eigen::", "thrust::"))
+    )

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import partial
 
 from ..errors import CompileError
-from ..model.types import Opaque, Struct, Type, reachable, round_up
+from ..model.types import Opaque, Pointer, Struct, Type, reachable, round_up
 from .build_cpu import exported
 from .cache import Built, merged
 from .compiler import Job
 from .describe import Description, describe
 from .mangling import demangle
-from .program import MAX_PARAMETER_BYTES, Global, Program, Signature
+from .program import MAX_PARAMETER_BYTES, Global, Program, Signature, is_owner
 from .symbols import Code
 
 
@@ -20,7 +20,10 @@ def describe_code(code: Code) -> Built[Description]:
     if not kernels and not variables:
         return Built(Description())
     sizes = {symbol: [type.size for type in types] for symbol, types in code.symbols.parameters.items()}
-    ask = partial(describe, code.job, functions=kernels, variables=variables, parameter_sizes=sizes)
+    names = [_address_type(symbol) for symbol in variables]
+    ask = partial(
+        describe, code.job, names=names, functions=kernels, variables=variables, parameter_sizes=sizes
+    )
     built = ask()
     # A probe cannot name an `extern "C"` kernel inside a namespace, but can name the kernel's structs.
     in_c = [symbol for symbol in kernels if demangle(symbol).parameters is None]
@@ -62,6 +65,11 @@ def program_of(code: Code, described: Description) -> Program:
             _check_compiled(program.kernels[name], found.parameters[symbol], code.job)
     for symbol, size in (found.variables | found.statics).items():
         loaded = exported(symbol) if symbol in found.internal else symbol
+        address = described.types.get(_address_type(symbol))
+        if isinstance(address, Pointer) and address.const:
+            continue  # Its value is folded into the code, so setting it would do nothing.
+        if address and any(map(is_owner, reachable(address))):
+            continue  # A host variable, which the CPU back end has no other way to tell from the device's.
         if type := described.variables.get(symbol):
             program.variables[demangle(symbol).qualified] = Global(loaded, type)
         else:
@@ -70,6 +78,10 @@ def program_of(code: Code, described: Description) -> Program:
         if symbol in found.kernels:
             program.instances[expression] = demangle(symbol)
     return program
+
+
+def _address_type(symbol: str) -> str:
+    return f"decltype({demangle(symbol).address})"
 
 
 def _check_compiled(signature: Signature, compiled: list[Type], job: Job) -> None:

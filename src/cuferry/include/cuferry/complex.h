@@ -22,23 +22,23 @@ struct alignas(2 * sizeof(T)) complex {
 
     CUFERRY_HD constexpr T real() const { return real_; }
     CUFERRY_HD constexpr T imag() const { return imag_; }
-    CUFERRY_HD constexpr void real(T value) { real_ = value; }
-    CUFERRY_HD constexpr void imag(T value) { imag_ = value; }
+    CUFERRY_HD void real(T value) { real_ = value; }
+    CUFERRY_HD void imag(T value) { imag_ = value; }
 
     template <class U>
-    CUFERRY_HD constexpr complex& operator+=(const U& other) {
+    CUFERRY_HD complex& operator+=(const U& other) {
         return *this = *this + other;
     }
     template <class U>
-    CUFERRY_HD constexpr complex& operator-=(const U& other) {
+    CUFERRY_HD complex& operator-=(const U& other) {
         return *this = *this - other;
     }
     template <class U>
-    CUFERRY_HD constexpr complex& operator*=(const U& other) {
+    CUFERRY_HD complex& operator*=(const U& other) {
         return *this = *this * other;
     }
     template <class U>
-    CUFERRY_HD constexpr complex& operator/=(const U& other) {
+    CUFERRY_HD complex& operator/=(const U& other) {
         return *this = *this / other;
     }
 

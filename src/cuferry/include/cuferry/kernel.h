@@ -1,4 +1,5 @@
 // What the source of every Module starts with, under NVRTC, nvcc and the host compiler.
+// On a GPU it is C++11, because `cf.declarations` hands it to other libraries, which choose the standard.
 #pragma once
 
 #if !defined(__CUDACC__) && !defined(__CUDACC_RTC__)
@@ -33,7 +34,8 @@ using uintptr_t = uint64_t;
 #define CUFERRY_OFFSET_OF(T, member) __builtin_offsetof(T, member)
 #endif
 
-namespace cuferry::detail {
+namespace cuferry {
+namespace detail {
 
 /// Assigns a member of a struct to or from its column, which `=` cannot do for an array.
 template <class T>
@@ -46,4 +48,5 @@ CUFERRY_HD void assign(T (&to)[N], const T (&from)[N]) {
     for (size_t i = 0; i < N; ++i) assign(to[i], from[i]);
 }
 
-} // namespace cuferry::detail
+} // namespace detail
+} // namespace cuferry

@@ -20,6 +20,8 @@
 #ifdef CUFERRY_CPU_LIST_KERNELS
 // The one attribute that leaves a list of functions in the object file, templates and static ones included.
 #define __global__ __attribute__((used, patchable_function_entry(1)))
+#elif defined(CUFERRY_MODULE)
+#define __global__ __attribute__((used))
 #else
 #define __global__
 #endif

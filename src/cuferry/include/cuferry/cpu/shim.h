@@ -8,6 +8,12 @@
 #error "cuferry/cpu/shim.h is for the host compiler. Drop -DCUFERRY_CPU, or compile with g++ or clang++."
 #endif
 
+// Device code has no `std::cyl_bessel_j` and the like, and they are half of a small module's compile time.
+#if defined(CUFERRY_MODULE) && __has_include(<bits/c++config.h>)
+#include <bits/c++config.h>
+#undef _GLIBCXX_USE_STD_SPEC_FUNCS
+#endif
+
 #include "atomics.h"
 #include "functions.h"
 #include "grid.h"

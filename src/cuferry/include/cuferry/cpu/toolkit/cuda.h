@@ -2,3 +2,5 @@
 #pragma once
 
 #include "../shim.h"
+
+#define CUDA_VERSION 13000
