@@ -128,7 +128,7 @@ def _make_struct(original: Any, align: int, frame: FrameType) -> type:
 
 
 def _twin(cls: Any) -> Any:
-    """A dataclass that only lends its `__init__`, in which counts are optional and any member may be required."""
+    """A dataclass that lends its `__init__`, in which counts are optional and any member may be required."""
     fields = {member.name: member for member in dataclasses.fields(cls)}
     counts = {member.metadata.get(COUNT) for member in fields.values()}
     members = {name: copy.copy(member) for name, member in cls.__dataclass_fields__.items()}
