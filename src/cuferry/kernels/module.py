@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from .. import backends
 from ..errors import ArgumentError, CompileError, DeviceError, UnknownNameError
@@ -20,15 +19,11 @@ from ..toolchain.mangling import Name, parse_name
 from ..toolchain.program import Compiler, Program, Source
 from .globals import Globals, Variable
 from .kernel import Kernel
-from .names import did_you_mean, matching, plain
+from .names import is_undeclared, matching, no_such_kernel, plain
 from .overloads import Overloads
 from .programs import Programs, arch_of
 from .sources import make_source, read_file
 from .type_names import Types
-
-# Only for hints: a template that nothing instantiates leaves no trace in compiled code.
-_TEMPLATE = re.compile(r"template\s*<[^{;]*?__global__[^{;]*?\b(?!__)(\w+)\s*\(")
-_UNDECLARED = r"(?:identifier|member|named) .{0}.|.{0}. (?:was not declared|is not a member|has not been)"
 
 
 class Module:
@@ -142,25 +137,13 @@ class Module:
                 if name := self._programs.instantiate(wanted.address, self._forget_functions):
                     return [name]
             except CompileError as error:
-                stem = re.escape(plain(wanted.qualified).partition("<")[0].strip())
-                if not re.search(_UNDECLARED.format(stem), str(error)):
+                if "<" in wanted.qualified and not is_undeclared(wanted, str(error)):
                     raise CompileError(f"`{text}` could not be instantiated. {error}") from None
-        self._refuse(text)
+        raise no_such_kernel(wanted, self._programs.kernels(), self._text or "")
 
     def _forget_functions(self) -> None:
         for kernel in self._kernels.values():
             kernel.forget()
-
-    def _refuse(self, text: str) -> NoReturn:
-        known = list(self)
-        instances = [name for name in known if plain(name).startswith(f"{text}<")]
-        templates = _TEMPLATE.findall(self._text or "")
-        if instances or plain(text) in templates:
-            example = instances[0] if instances else f"{text}<...>"
-            raise UnknownNameError(f'`{text}` is a template. Give its arguments: module["{example}"].')
-        hint = did_you_mean(text.partition("<")[0], known + templates)
-        hint = hint or f" Its kernels: {', '.join((known + templates)[:20]) or 'none'}."
-        raise UnknownNameError(f"The module has no kernel `{text}`.{hint}")
 
 
 class _Variables(Mapping[str, Variable]):
