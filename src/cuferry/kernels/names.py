@@ -19,9 +19,7 @@ def same_name(left: str, right: str) -> bool:
 
 
 def plain(name: str) -> str:
-    """`k<ns::T>` for `ns::k<ns::T>`."""
-    stem, bracket, arguments = name.partition("<")
-    return stem.rpartition("::")[2] + bracket + arguments
+    return Name(name, None).unqualified
 
 
 def matching(wanted: Name, known: Iterable[Name]) -> list[Name]:

@@ -60,6 +60,12 @@ def value(die: Die, attribute: str, default: Any = None) -> Any:
 
 
 def name(die: Die) -> str:
+    """The name without its scopes. CUDA 12 mangles that of a struct in a namespace or from a template."""
+    written = _written_name(die)
+    return demangle(written).unqualified if die.tag in RECORDS and written.startswith("_Z") else written
+
+
+def _written_name(die: Die) -> str:
     return str(value(die, "name", b"").decode(errors="replace"))
 
 
@@ -95,7 +101,7 @@ def shape(array: Die) -> tuple[int, ...]:
 
 
 def qualified_name(die: Die) -> str:
-    own = name(die)
+    own = _written_name(die)
     if own.startswith("_Z"):
         return demangle(own).qualified
     if own.startswith("_GLOBAL__N_"):

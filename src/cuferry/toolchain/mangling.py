@@ -39,6 +39,12 @@ class Name:
     parameters: tuple[str, ...] | None
 
     @property
+    def unqualified(self) -> str:
+        """`k<ns::T>` for `ns::k<ns::T>`."""
+        scopes = _split(self.qualified.replace("::", "\0"), "\0")
+        return scopes[-1].replace("\0", "::") if scopes else ""
+
+    @property
     def address(self) -> str:
         """The C++ expression for its address, which also picks among overloads."""
         if self.parameters is None:
@@ -101,11 +107,11 @@ def _unqualified(text: str) -> tuple[str, bool]:
     return " ".join(words), "const" in qualifiers
 
 
-def _split(text: str) -> tuple[str, ...]:
+def _split(text: str, separator: str = ",") -> tuple[str, ...]:
     parts, depth = [""], 0
     for character in text:
         depth += _BRACKETS.get(character, 0)
-        if character == "," and depth == 0:
+        if character == separator and depth == 0:
             parts.append("")
         else:
             parts[-1] += character
