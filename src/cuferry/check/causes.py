@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..model.scalars import VECTORS
 from ..model.types import Array, Member, Opaque, Struct, Type, Vector, children
 from ..toolchain.dwarf import Place
 from . import remedies
@@ -49,6 +50,8 @@ class Diagnosis:
         return all(self._sources.owns(struct.file) for struct in pair)
 
     def _examine(self, pair: Pair) -> list[Cause]:
+        if pair.device.file is None and pair.device.name in VECTORS and pair.host.file:
+            return [self._stand_in(pair, True)]
         found = []
         for member in lone_members(pair):
             struct = pair.host if pair.host.member(member.name) else pair.device
@@ -78,7 +81,9 @@ class Diagnosis:
             )
             yield Cause(text, tuple(fixes))
         elif structs and foreign and Vector in (type(ends.host), type(ends.device)):
-            yield self._stand_in(structs, isinstance(ends.device, Vector), ours)
+            cause = self._stand_in(structs, isinstance(ends.device, Vector))
+            aligned = remedies.align_member(self._sources, ours, max(struct.align for struct in structs))
+            yield replace(cause, remedies=(*cause.remedies, *aligned))
         elif structs and foreign and structs.host.name.startswith("glm::"):
             yield self._glm(structs, ours)
         elif (
@@ -88,8 +93,8 @@ class Diagnosis:
         ):
             yield self._eigen(ours, theirs)
         elif retyped or foreign:
-            cause = self._switches.explain(places, None, pair.host)
-            yield cause or self._switches.layout_flags() or self._unexplained(pair)
+            switched = self._switches.explain(places, None, pair.host)
+            yield switched or self._switches.layout_flags() or self._unexplained(pair)
         elif re.search(_NO_ADDRESS, self._sources.code(_place(ours))) and self._is_misplaced(
             pair, ours, theirs
         ):
@@ -132,18 +137,17 @@ class Diagnosis:
         fixes.append(remedies.change_flags(FlagChange("host", fixed), FlagChange("device", fixed)))
         return Cause(text, tuple(fixes))
 
-    def _stand_in(self, structs: Pair, on_host: bool, member: Member) -> Cause:
+    def _stand_in(self, structs: Pair, on_host: bool) -> Cause:
         own, real = structs if on_host else reversed(structs)
         text = (
-            f"{shown(own.file or '')}:{own.line} is a stand-in for CUDA's `{real.name}`. It has size {own.size} "
-            f"and alignment {own.align}; the real type has size {real.size} and alignment {real.align}."
+            f"{shown(own.file or '')}:{own.line} is a stand-in for CUDA's `{real.name}`, of size {own.size} "
+            f"and alignment {own.align}. The real type has size {real.size} and alignment {real.align}."
         )
         fixes = list(remedies.align_struct(self._sources, own, real.align)) if own.align < real.align else []
         definition = rf"(typedef\s+)?struct\b[^;{{]*\{{[^{{}}]*\}}\s*({real.name}\s*)?;"
         summary = "include CUDA's <vector_types.h> on the host too"
         header = "#include <vector_types.h>"
         fixes += remedies.rewrite(self._sources, [_place(own)], definition, header, summary, local=False)
-        fixes += remedies.align_member(self._sources, member, max(own.align, real.align))
         return Cause(text, tuple(fixes))
 
     def _glm(self, structs: Pair, member: Member) -> Cause:

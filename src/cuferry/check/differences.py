@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -85,13 +86,26 @@ def leaves(host: Type, device: Type) -> Leaves:
     return Leaves(host, device, indirect)
 
 
+def as_struct(type: Type) -> Struct:
+    """A vector type as its components, and any other as a struct of one member."""
+    return type if isinstance(type, Struct) else _wrapped(type, type.align, str(type))
+
+
+@functools.cache
+def _wrapped(type: Type, align: int, name: str) -> Struct:
+    """Arrays are equal whatever their alignment and name, so those are part of the key."""
+    members: tuple[Member, ...] = (Member("value", type, 0),)
+    if isinstance(type, Vector):
+        members = tuple(Member("xyzw"[at], type.element, at * type.element.size) for at in range(type.count))
+    return Struct(name, members, type.size, align)
+
+
 class Comparison:
     """Remembers each pair, as many structs may hold the same one."""
 
     def __init__(self) -> None:
         self._own: dict[Pair, Difference | None] = {}
         self._inner: dict[Pair, list[tuple[Step, Pair]]] = {}
-        self._vectors: dict[Vector, Struct] = {}
 
     def first(self, root: Pair) -> Difference | None:
         """The first difference in the bytes of `root`, else in the nearest struct that it points to."""
@@ -130,10 +144,9 @@ class Comparison:
 
     def as_structs(self, ends: Leaves) -> Pair | None:
         """One of CUDA's vector types counts as a struct where the other side has its own."""
-        if not isinstance(ends.host, Struct) and not isinstance(ends.device, Struct):
-            return None
-        host, device = (self._spread(end) if isinstance(end, Vector) else end for end in ends[:2])
-        return Pair(host, device) if isinstance(host, Struct) and isinstance(device, Struct) else None
+        if {type(ends.host), type(ends.device)} in ({Struct}, {Struct, Vector}):
+            return Pair(as_struct(ends.host), as_struct(ends.device))
+        return None
 
     def differs_in_type(self, ours: Member, theirs: Member) -> bool:
         """Whether two members' types differ in a way that no pair of structs accounts for."""
@@ -141,13 +154,6 @@ class Comparison:
         if (ours.bits and ours.bits[1]) != (theirs.bits and theirs.bits[1]):
             return True
         return self.as_structs(ends) is None and not _same_leaf(ends)
-
-    def _spread(self, vector: Vector) -> Struct:
-        if vector not in self._vectors:
-            element = vector.element
-            members = tuple(Member("xyzw"[at], element, at * element.size) for at in range(vector.count))
-            self._vectors[vector] = Struct(vector.name, members, vector.size, vector.align)
-        return self._vectors[vector]
 
     def _compare(self, pair: Pair) -> Difference | None:
         host, device = pair

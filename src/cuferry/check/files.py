@@ -7,20 +7,19 @@ import re
 from collections.abc import Sequence
 
 from ..errors import Error
-from ..model.types import Struct
 from ..toolchain import discovery
 from ..toolchain.cache import Built, merged
 from ..toolchain.describe import struct_names
 from . import problems
 from .causes import Diagnosis
-from .differences import Comparison
+from .differences import Comparison, as_struct
 from .inspection import Progress, View, inspect
 from .notes import notes
 from .proofs import Prover, attempts
 from .results import Asked, Note, Problem, Report, Verdict, shown
 from .sides import Plan
 from .sources import Sources
-from .verdicts import Case, judge, reached_cases
+from .verdicts import Case, has_members, judge, reached_cases
 
 _UNDECLARED = re.compile(
     r"is undefined|has no member|must be a class or namespace|not a template|not defined"
@@ -105,7 +104,7 @@ def _account_for_missing(
         types = [view.description.types[name] for view in views if name in view.description.types]
         if not types:
             report.absent[name] = views[0].description.missing[name] + _nearest(name, views[0], file)
-        elif not isinstance(types[0], Struct):
+        elif not any(map(has_members, types)):
             report.unchecked.append(
                 (
                     shown(file),
@@ -114,7 +113,7 @@ def _account_for_missing(
             )
     for view in views:
         for name, why in view.description.missing.items():
-            struct = next((found for other in views if (found := other.struct(name))), None)
+            struct = next((as_struct(t) for other in views if (t := other.description.types.get(name))), None)
             if name in report.absent:
                 continue
             if names or struct is None or not _UNDECLARED.search(why):

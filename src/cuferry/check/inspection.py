@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import CompileError
-from ..model.types import Struct
 from ..toolchain.cache import Built
 from ..toolchain.describe import Description, describe
 from ..toolchain.process import side_by_side
@@ -33,10 +32,6 @@ class View:
     def description(self) -> Description:
         return self.built.value
 
-    def struct(self, name: str) -> Struct | None:
-        type = self.description.types.get(name)
-        return type if isinstance(type, Struct) else None
-
 
 def look(
     side: Side, file: str, names: Sequence[str], hints: Sequence[str] = (), *, all_structs: bool = False
@@ -46,7 +41,7 @@ def look(
         return View(side, describe(side.job(file), names=names, hints=hints, defined_in=[file] * all_structs))
     except CompileError as error:
         log = str(error).partition("\n")[2]
-        log = re.sub(rf"(?m)^(In file included| +) from {WRAPPER}:1[:,]\n", "", log).replace(
+        log = re.sub(rf"(?m)^(In file included| +) from {WRAPPER}:\d[:,]\n", "", log).replace(
             WRAPPER, shown(file)
         )
         raise CompileError(f"{side.label} could not compile it:\n{log}") from None

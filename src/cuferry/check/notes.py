@@ -40,7 +40,7 @@ def _of_member(struct: Struct, member: Member, sources: Sources) -> Iterator[Not
                 container = name.partition("<")[0].replace("__cxx11::basic_", "").replace("__cxx11::", "")
                 rule = "owning-container"
                 what = f"is an owning container, `{container}`: a copy of its bytes leaves the data behind."
-                advice = "Copy it with cuferry::to_device; `cuferry gen` writes what that needs."
+                advice = "Use `cuferry gen` for a deep copy."
             case _:
                 continue
         yield Note(

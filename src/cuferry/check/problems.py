@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..model.types import Member, Struct
 from .causes import UNKNOWN
-from .differences import Difference, Pair, Step
+from .differences import Difference, Pair, Step, shared_members
 from .inspection import View
 from .proofs import Outcome
 from .results import Fix, Layout, Problem, Slot, shown
@@ -30,8 +30,9 @@ def blamed(difference: Difference, root: Pair, sources: Sources) -> Pair:
 
 
 def problem(case: Case, difference: Difference, causes: Sequence[Cause], sources: Sources) -> Problem:
+    difference = _outside_libraries(difference, sources)
     culprit = blamed(difference, case.pair, sources)
-    step = next((step for step in reversed(difference.steps) if step.pair == culprit), None)
+    step = next((step for step in reversed(difference.steps) if sources.owns(step.member.file)), None)
     place: Member | Struct = step.member if step else culprit.host
     maps = [
         (layout(case.host, pair.host), layout(case.other, pair.device))
@@ -41,8 +42,9 @@ def problem(case: Case, difference: Difference, causes: Sequence[Cause], sources
     subject = f"{case.name}.{path}" if path else case.name
     if difference.name is None and difference.through and difference.through[-1].indirect:
         subject = f"*{subject}"
+    how = _how(difference, case.host.side.label, case.other.side.label)
     return Problem(
-        f"`{subject}` {_how(difference, case.host.side.label, case.other.side.label)}.",
+        f"`{subject}` {how}.{_first_moved(case, difference)}",
         path or None,
         shown(place.file or ""),
         place.line or 0,
@@ -65,6 +67,14 @@ def with_outcome(found: Problem, case: Case, outcome: Outcome, sources: Sources)
     revealed = [remedy.reveals for remedy in attempt.remedies if remedy.reveals]
     causes = [cause for cause in found.causes if not revealed or cause != UNKNOWN]
     return replace(found, causes=tuple(dict.fromkeys(revealed + causes)), fix=fix, tried=outcome.tried)
+
+
+def _outside_libraries(difference: Difference, sources: Sources) -> Difference:
+    """A library's struct of another size says more than the name of one of its private members."""
+    for at, step in enumerate(difference.steps):
+        if at and not sources.owns(step.pair.host.file) and step.pair.host.size != step.pair.device.size:
+            return Difference("size", step.pair, None, difference.steps[:at])
+    return difference
 
 
 def _path(steps: Sequence[Step]) -> str:
@@ -93,6 +103,16 @@ def _how(difference: Difference, host: str, device: str) -> str:
     if ours.type.size != theirs.type.size:
         return f"takes {each(f'{ours.type.size} bytes', theirs.type.size)}"
     return f"is `{ours.type}` on both sides, but that is not the same type for {host} as for {device}"
+
+
+def _first_moved(case: Case, difference: Difference) -> str:
+    """What a member of another size or type does to those after it."""
+    if difference.kind == "offset" or any(step.indirect for step in difference.through):
+        return ""
+    for ours, theirs in shared_members(case.pair):
+        if _position(ours) != _position(theirs):
+            return f" `{ours.name}` moves from {_position(ours)} to {_position(theirs)}."
+    return ""
 
 
 def _position(member: Member) -> str:

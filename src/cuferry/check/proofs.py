@@ -21,7 +21,7 @@ from .sources import Edit, Sources
 from .switches import Cause
 from .verdicts import Case, judge, reached_cases
 
-MOST_TRIALS = 12
+MOST_TRIALS = 20
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,18 @@ class Prover:
             open = {
                 n: each[rank] for n, each in candidates.items() if rank < len(each) and not outcomes[n].proven
             }
-            for trial in self._group(open)[: MOST_TRIALS - trials]:
+            pending = self._group(open)
+            while pending and trials < MOST_TRIALS:
                 trials += 1
+                trial = pending.pop(0)
                 agreed = self._run(trial)
+                if agreed is None and len(both := list(trial.attempts.items())) > 1:
+                    half = len(both) // 2  # One of these spoils the compile for the others.
+                    pending += self._group(dict(both[:half])) + self._group(dict(both[half:]))
+                    continue
                 for name, attempt in trial.attempts.items():
                     outcomes[name].tried += 1
-                    if name in agreed:
+                    if agreed and name in agreed:
                         outcomes[name].proven, outcomes[name].fixed = attempt, agreed[name]
                 progress(f"{shown(self._file)}: tried a fix for {next(iter(trial.attempts))}")
         return outcomes
@@ -112,14 +118,14 @@ class Prover:
     def _group(self, chosen: Mapping[str, Attempt]) -> list[_Trial]:
         trials: list[_Trial] = []
         for name, attempt in chosen.items():
-            lines = set(_lines(self._cases[name]))
+            lines = set(_lines(self._cases[name], self._sources))
             if not any(trial.admit(name, attempt, lines) for trial in trials):
                 trials.append(_Trial())
                 trials[-1].admit(name, attempt, lines)
         return trials
 
-    def _run(self, trial: _Trial) -> dict[str, Struct]:
-        """The structs that agree after the trial. None do if it breaks one that agreed before."""
+    def _run(self, trial: _Trial) -> dict[str, Struct] | None:
+        """The structs that agree after the trial. None if it does not compile, or breaks one that agreed."""
         changes = next(iter(trial.attempts.values())).flags
         sides = [_with_flags(view.side, changes) for view in self._views]
         try:
@@ -130,7 +136,7 @@ class Prover:
                 file = copy + self._file if trial.edits else self._file
                 views = inspect_again(self._views, sides, file, self._known)
         except CompileError:
-            return {}
+            return None
         except ToolchainError:
             self.finished = False
             return {}
@@ -148,7 +154,7 @@ class Prover:
             for name, case in self._cases.items()
             if not case.difference
         )
-        return {} if broken else agreed
+        return None if broken else agreed
 
     def _copy(self, copy: str, edits: Iterable[Edit]) -> None:
         texts = {os.path.realpath(file): text for file, text in self._sources.edited(edits).items()}
@@ -170,11 +176,11 @@ class Prover:
                     os.symlink(os.path.join(real, name), os.path.join(folder, name))
 
 
-def _lines(case: Case) -> Iterator[Place]:
+def _lines(case: Case, sources: Sources) -> Iterator[Place]:
     for _, root in case.sides:
         for struct in reachable(root):
             if isinstance(struct, Struct):
-                yield from ((struct.file, line) for line in (struct.line, (struct.line or 0) - 1))
+                yield from ((struct.file, struct.line), sources.keyword_line(struct))
                 yield from ((member.file, member.line) for member in struct.members)
 
 

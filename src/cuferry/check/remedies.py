@@ -10,7 +10,7 @@ from ..model.types import Member, Struct
 from ..toolchain.dwarf import Place
 from ..toolchain.flags import Option, spell
 from .sides import Party
-from .sources import Conditional, Edit, Sources
+from .sources import KEYWORD, Conditional, Edit, Sources
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,15 @@ def start_on_a_byte(sources: Sources, members: Sequence[Member]) -> Iterator[Rem
 
 
 def align_struct(sources: Sources, struct: Struct, align: int) -> Iterator[Remedy]:
-    if not struct.file or not struct.line or not sources.owns(struct.file):
-        return
+    file, line = sources.keyword_line(struct)
     name = re.escape(re.sub(r"<.*>", "", struct.name).rpartition("::")[2])
-    # A compiler gives the line of the name or of the brace, and the keyword may be on the one before.
-    for pattern in (
-        rf"\b(?:struct|class|union)\b(?=[^;{{]*\b{name}\b)",
-        r"\b(?:struct|class|union)\b(?=\s*(\{|$))",
-    ):
-        for line in (struct.line, struct.line - 1):
-            if match := re.search(pattern, sources.code((struct.file, line))):
-                edit = Edit(struct.file, line, match.end(), match.end(), f" alignas({align})")
-                yield Remedy(f"declare `{struct.name}` with `alignas({align})`", (edit,))
-                return
+    code = sources.code((file, line)) if sources.owns(file) else ""
+    match = re.search(rf"{KEYWORD}(?=[^;{{>]*\b{name}\b)", code) or re.search(
+        rf"{KEYWORD}(?=\s*(\{{|$))", code
+    )
+    if file and line and match:
+        edit = Edit(file, line, match.end(), match.end(), f" alignas({align})")
+        yield Remedy(f"declare `{struct.name}` with `alignas({align})`", (edit,))
 
 
 def rewrite(

@@ -66,7 +66,10 @@ class Side:
     def job(self, file: str) -> Job:
         flags = self._spelled((*self.options, *self.added))
         target: Literal["cubin", "object"] = "cubin" if self.on_gpu else "object"
-        return Job(self.tool, f'#include "{file}"\n', target, flags, WRAPPER, self.folder)
+        source = f'#include "{file}"\n'
+        if self.tool.kind == "nvcc" and not self.on_gpu:
+            source = f"#ifndef __CUDA_ARCH__\n{source}#endif\n"  # nvcc runs its device pass regardless.
+        return Job(self.tool, source, target, flags, WRAPPER, self.folder)
 
     def changed(self, add: Iterable[Option], remove: Sequence[Option]) -> Side:
         """This side with other options, given as its host compiler would take them."""

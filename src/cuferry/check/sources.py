@@ -12,10 +12,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..model.types import Struct
 from ..toolchain.compiler import is_installed
 from ..toolchain.dwarf import Place
 from ..toolchain.libraries import is_library
 from .results import shown
+
+KEYWORD = r"\b(?:struct|class|union)\b"
 
 _DIRECTIVE = re.compile(r"[\s\ufeff]*#\s*(\w+)(.*)", re.DOTALL)
 _COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
@@ -101,6 +104,12 @@ class Sources:
     def code(self, place: Place) -> str:
         """A line with blanks for its comments."""
         return _line(self._code(place[0]), place[1]) if place[0] else ""
+
+    def keyword_line(self, struct: Struct) -> Place:
+        """A compiler gives the line of a struct's name or brace, and `struct` may be on the one before."""
+        here = struct.file, struct.line
+        found = not self.owns(struct.file) or re.search(KEYWORD, self.code(here))
+        return here if found or not struct.line else (struct.file, struct.line - 1)
 
     def around(self, place: Place) -> list[Conditional]:
         """The conditionals that hold a line, innermost first."""

@@ -172,18 +172,16 @@ class Switches:
     def _unconditional(
         self, conditional: Conditional, member: Member | None, struct: Struct
     ) -> Iterator[Remedy]:
-        sources, lines = self._sources, conditional.lines
-        local = conditional.file == struct.file and lines[0] > (struct.line or 0)
-        local = local and not any(
-            "#" in sources.code((struct.file, n)) for n in range(lines[0], lines[-1]) if n not in lines
-        )
+        sources, file, lines = self._sources, conditional.file, conditional.lines
+        inside = "".join(sources.code((file, n)) for n in range(lines[0], lines[-1]) if n not in lines)
+        local = file == struct.file and lines[0] > (struct.line or 0) and "#" not in inside
         if member and conditional in sources.around((member.file, member.line)):
-            branch = conditional.branch(member.line or 0)
-            yield remedies.keep_branch(
-                sources, conditional, branch, "give both sides the same members", local=local
-            )
+            if "__device__" not in inside:
+                branch, summary = conditional.branch(member.line or 0), "give both sides the same members"
+                yield remedies.keep_branch(sources, conditional, branch, summary, local=local)
             yield remedies.move_out(sources, conditional, member)
             return
-        for branch in range(len(lines) - 1):
-            summary = f"use what follows {shown(conditional.file)}:{lines[branch]} on both sides"
+        for branch, line in enumerate(lines[:-1]):
+            directive = sources.code((file, line)).strip()
+            summary = f"on both sides, take the branch `{directive}` at {shown(file)}:{line}"
             yield remedies.keep_branch(sources, conditional, branch, summary, local=local)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..model.types import Struct, reachable
-from .differences import Comparison, Difference, Pair
+from ..model.types import Array, Struct, Type, Vector, reachable
+from .differences import Comparison, Difference, Pair, as_struct
 from .inspection import View
 
 
@@ -43,10 +43,16 @@ def judge(views: Sequence[View], comparison: Comparison) -> dict[str, Case]:
     """A case for each named struct that a host and a GPU side have."""
     cases = {}
     for name in dict.fromkeys(name for view in views for name in view.description.types):
-        sides = [(view, struct) for view in views if (struct := view.struct(name))]
-        if sides and not sides[0][0].side.on_gpu and any(view.side.on_gpu for view, _ in sides):
-            cases[name] = _decided(Case(name, sides), comparison)
+        types = [(view, view.description.types[name]) for view in views if name in view.description.types]
+        both = {view.side.on_gpu for view, _ in types} == {False, True}
+        if both and any(has_members(type) for _, type in types):
+            cases[name] = _decided(Case(name, [(view, as_struct(type)) for view, type in types]), comparison)
     return cases
+
+
+def has_members(type: Type) -> bool:
+    """Whether C++ calls this a struct, although the type tree may not."""
+    return isinstance(type, Struct | Vector) or (isinstance(type, Array) and type.name is not None)
 
 
 def reached_cases(cases: dict[str, Case], comparison: Comparison) -> dict[str, Case]:

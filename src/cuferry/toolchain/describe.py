@@ -148,7 +148,7 @@ def _parameters(survey: Survey, symbol: str, numbers: Sequence[int | None]) -> l
     listed = [(dwarf.name(die), dwarf.linked(die)) for die in entries]
     for at, number in enumerate(numbers):
         type = None if number is None or len(listed) == len(numbers) else survey.entries.get(number)
-        if type is not None and (at >= len(listed) or dwarf.bare(listed[at][1]).offset != type.offset):
+        if type is not None and (at >= len(listed) or dwarf.bare(listed[at][1]) is not type):
             listed.insert(at, ("", type))
     return listed
 
@@ -184,10 +184,11 @@ def _definitions(info: DebugInfo, files: Collection[str]) -> list[tuple[str, Die
         if die is record:
             wanted_here = not dwarf.is_hollow(die)
         else:
-            instance = "<" in dwarf.name(record) and (dwarf.is_hollow(record) or not is_inside(record))
-            wanted_here = not dwarf.name(record) or (instance and not is_library(info.place(record)[0]))
+            # A typedef of a template's instance can stand for another instance on the other side.
+            instance = "<" in dwarf.name(record) and not is_library(info.place(record)[0])
+            wanted_here = instance or not dwarf.name(record)
         if wanted_here:
-            found.setdefault(record.offset, die)
+            found.setdefault(die.offset if dwarf.name(record) else record.offset, die)
     ordered = sorted(found.values(), key=lambda die: info.place(die)[1] or 0)
     named = ((_ANONYMOUS.sub("", dwarf.qualified_name(die)), dwarf.bare(die)) for die in ordered)
     return [(name, die) for name, die in named if _is_spellable(name)]

@@ -43,6 +43,12 @@ def is_library(file: str | None) -> bool:
     return file is not None and (bool(_STANDARD.search(file)) or "/Eigen/src/" in file)
 
 
+def is_owner(name: str) -> bool:
+    """Whether an Opaque with this qualified name is a container that owns heap memory."""
+    scope, _, template = name.partition("<")[0].rpartition("::")
+    return bool(_OWNERS.fullmatch(template)) or (scope == "Eigen" and template in ("Matrix", "Array"))
+
+
 def recognise(info: DebugInfo, die: Die) -> Known | None:
     if die.tag not in dwarf.RECORDS or dwarf.is_hollow(die):
         return None

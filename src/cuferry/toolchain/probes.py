@@ -22,7 +22,8 @@ VARIABLE = "cuferry_pointer"
 _FILE = "cuferry-probe"
 _FIXED_LINES = 1_000_000
 _BLAMED = re.compile(rf'{_FILE}[:(](\d+)|line (\d+) of "?{_FILE}')
-_FACT = re.compile(rb"_Z12cuferry_factILi(\d+)ELm(\d+)ELm(\d+)ELb([01])E[^\0\s,(;]+?Evv(?![\w$])")
+_NOT_A_TYPE = re.compile(r"type/value mismatch|is not a type name|must be a type")
+_FACT = re.compile(rb"_Z\w*?12cuferry_factILi(\d+)ELm(\d+)ELm(\d+)ELb([01])E[^\0\s,(;]+?Evv(?![\w$])")
 _STEP = re.compile(r"^\s*(?:mov\.[usb]64\s+(%\w+), (-?\d+);|// cuferry (\d+) (\d+) (\S+))", re.MULTILINE)
 
 _PREAMBLE = """
@@ -205,6 +206,8 @@ class Probes:
         parts.append(line(_FIXED_LINES, _PREAMBLE.replace("CUFERRY_PROBE_SIDE", side)))
         parts += [line(n, f"typedef cuferry_same< {self.subjects[n]} >::type {alias(n)};") for n in numbers]
         head = f'extern "C" {side and "__global__"} void {FUNCTION}(char** cuferry_at) {{'
+        # A cast to a base tests for null, and folds only where the pointer is known not to be.
+        head += "if (!cuferry_at) return;"
         parts += [
             line(_FIXED_LINES, head),
             *(line(n, statement(n)) for n in numbers),
@@ -213,18 +216,24 @@ class Probes:
         return "".join(parts) + "#endif\n" * host_pass
 
     def _reject_blamed(self, log: str) -> bool:
-        """Set aside the subjects whose lines the diagnostics name. False if there is none."""
-        before = len(self.rejected)
+        """Set aside, or spell otherwise, the subjects whose lines the diagnostics name. False if none is."""
+        blamed: dict[int, str] = {}
         lines = log.splitlines()
         for at, line in enumerate(lines):
-            if (match := _BLAMED.search(line)) and (number := int(match[1] or match[2]) - 1) < len(
-                self.subjects
-            ):
+            if match := _BLAMED.search(line):
                 # g++ names the line that needed a template before the error, and the others after it.
                 near = lines[at:] if "required from" in line else lines[at::-1]
                 message = next((text.partition("error")[2] for text in near if "error" in text), line)
-                self.rejected.setdefault(number, message.partition(": ")[2] or message)
-        return len(self.rejected) > before
+                blamed.setdefault(int(match[1] or match[2]) - 1, message.partition(": ")[2] or message)
+        numbers = [number for number in blamed if number < len(self.subjects) and number not in self.rejected]
+        for number in numbers:
+            if _NOT_A_TYPE.search(blamed[number]) and re.fullmatch(r"\w[\w:]*", self.subjects[number]):
+                self.subjects[number] = (
+                    f"struct ::{self.subjects[number]}"  # A variable or function hides it.
+                )
+            else:
+                self.rejected[number] = blamed[number]
+        return bool(numbers)
 
     def _read_facts(self, output: bytes) -> None:
         for match in _FACT.finditer(output):

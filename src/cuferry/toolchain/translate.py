@@ -189,9 +189,10 @@ class Translator:
         stated = Declared(dwarf.value(die, "byte_size"), {field.name: field.offset for field in body.fields})
         if stated != Declared(struct.size, {member.name: member.offset for member in members}):
             self.drift[struct] = stated
-        number = self._survey.numbers.get(die.offset)
-        if number in self._survey.asked.rejected and not is_library(struct.file):
-            self.unproven[struct] = self._survey.asked.rejected[number]
+        number = self._survey.numbers.get(die.offset, -1)
+        why = self._survey.asked.rejected.get(number, "" if self._fact(die) else "it gave no answer")
+        if why and not is_library(struct.file):
+            self.unproven[struct] = why
 
 
 def _is_const(die: Die | None) -> bool:
