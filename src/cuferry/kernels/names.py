@@ -18,6 +18,12 @@ def same_name(left: str, right: str) -> bool:
     return _squeezed(left) == _squeezed(right)
 
 
+def host_name(name: str) -> str:
+    """One spelling for a struct and for the view that `cuferry gen` wrote for it."""
+    view = re.fullmatch(r"cuferry::view(?:_of)?<(.*)>", _squeezed(name))
+    return _squeezed(view[1] if view else name)
+
+
 def plain(name: str) -> str:
     return Name(name, None).unqualified
 

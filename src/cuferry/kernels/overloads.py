@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import ArgumentError, ConversionError
 from ..toolchain.mangling import Name
-
-if TYPE_CHECKING:
-    from .kernel import Kernel
+from .kernel import Kernel
 
 
 class Overloads:

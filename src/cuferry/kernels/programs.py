@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
+import numpy as np
+
+from ..backends import Backend, Library
 from ..errors import ArgumentError, Error, StateError
 from ..model.compare import difference
-from ..model.types import Opaque, Struct, Type, reachable
+from ..model.types import Struct, Type, is_flat, reachable
 from ..toolchain.mangling import Name
 from ..toolchain.program import Global, Program
-
-if TYPE_CHECKING:
-    from ..backends import Backend, Library
 
 Builder = Callable[[str | None, tuple[str, ...]], Program]
 """Gives the program for an architecture, with these expressions instantiated."""
@@ -60,8 +60,6 @@ class Programs:
         self.first = self._first.program
         self._kernels = dict.fromkeys(self.first.kernels, self._first)
         self._state = dict.fromkeys(self._first.state, self._first)
-        # Work in flight, and captured graphs, may still use a replaced build.
-        self._retired: list[_Unit] = []
 
     def kernels(self) -> dict[Name, Program]:
         with self._lock:
@@ -99,7 +97,6 @@ class Programs:
                     unit = _Unit(self._builder, self._arch, together)
                 before_moving()
                 self._move_state(unit, name)
-                self._retired += set(self._kernels.values())
                 self._kernels, self._state = {}, {}
             self._kernels = dict.fromkeys(unit.program.kernels, unit) | self._kernels
             self._state = dict.fromkeys(unit.state, unit) | self._state
@@ -110,22 +107,49 @@ class Programs:
         """Gives the new build's variables the values that they have now, on every device in use."""
         for backend in {backend for unit in self._state.values() for backend in unit.libraries}:
             backend.synchronize()
+            moves = []
             for name, old in self._state.items():
-                if backend not in old.libraries or name not in new.state:
-                    continue
-                type = old.state[name].type
-                try:
-                    places = new.address(backend, name), old.address(backend, name)
-                except Error:
-                    places = None
-                if places is None or _holds_code(type):
-                    raise StateError(
-                        f"{kernel.qualified} needs a new build of the module, and the variable `{name}` "
-                        "cannot be carried over to it. Look the kernel up before the module's first launch "
-                        "and first use of `globals`, or instantiate it in the source."
-                    )
-                backend.copy(*places, type.size)
+                if backend in old.libraries and name in new.state:
+                    try:
+                        places = old.address(backend, name), new.address(backend, name)
+                    except Error:
+                        raise _cannot_move(name, kernel) from None
+                    moves.append(_Move(name, old.state[name].type, *places))
+            for move in moves:
+                if _points_inside(move, moves, backend):
+                    raise _cannot_move(move.name, kernel)
+                backend.copy(move.new, move.old, move.type.size)
             backend.synchronize()
+
+
+class _Move(NamedTuple):
+    name: str
+    type: Type
+    old: int
+    new: int
+
+
+def _points_inside(move: _Move, moves: list[_Move], backend: Backend) -> bool:
+    """Whether a variable holds the address of something in its build, which means nothing to another."""
+    if is_flat(move.type):
+        return False
+    words = np.empty(move.type.size // 8, np.uint64)
+    backend.block_at(move.old, words.nbytes).read(move.old, words.view(np.uint8), 0)
+    if words.any() and any(map(_is_code, reachable(move.type))):
+        return True
+    return any(((other.old <= words) & (words < other.old + other.type.size)).any() for other in moves)
+
+
+def _is_code(type: Type) -> bool:
+    return str(type) == "function" or (isinstance(type, Struct) and type.polymorphic)
+
+
+def _cannot_move(variable: str, kernel: Name) -> StateError:
+    return StateError(
+        f"{kernel.qualified} needs a new build of the module, and the variable `{variable}` cannot be "
+        "carried over to it. Look the kernel up before the module's first launch and first use of `globals`, "
+        "or instantiate it in the source."
+    )
 
 
 class _ByName:
@@ -140,15 +164,6 @@ class _ByName:
 
     def variable(self, symbol: str, size: int) -> int:
         return self._programs.address(self._backend, symbol)
-
-
-def _holds_code(type: Type) -> bool:
-    """The address of a function means nothing to another build."""
-    return any(
-        (isinstance(part, Opaque) and part.name == "function")
-        or (isinstance(part, Struct) and part.polymorphic)
-        for part in reachable(type)
-    )
 
 
 def _check_alike(first: Program, other: Program, arch: str | None) -> None:

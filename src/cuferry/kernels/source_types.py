@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..codegen.structs import ENUM_SCOPE_PREFIX, PADDING_PREFIX
-from ..model.scalars import U8
+from ..model.scalars import CHAR, U8
 from ..model.structs import make_class
 from ..model.types import (
     Array,
@@ -21,14 +21,20 @@ from ..model.types import (
     Opaque,
     Pointer,
     Scalar,
+    Span,
     Struct,
     Type,
     Vector,
+    array_of,
     reachable,
 )
+from .names import host_name
+
+# Views of the C++ library that add only methods to their one member.
+_WRAPPERS = ("cuferry::array<", "cuferry::eigen_view<", "cuferry::eigen_span<")
 
 Counts = Mapping[str, Mapping[str, str]]
-"""For a struct's name, the member that holds the length of each of its pointers."""
+"""For a struct's `host_name`, the member that holds the length of each of its pointers."""
 
 
 class SourceTypes:
@@ -56,8 +62,15 @@ class SourceTypes:
 
     def _convert(self, type: Type, stored: bool) -> Type:
         match type:
+            case Struct(members=(only,)) if type.name.startswith(_WRAPPERS):
+                return self._convert(only.type, stored)
             case Struct():
                 return self._struct(type)
+            case Span(element=Scalar(name=CHAR.name)) if stored:
+                return replace(type, text="str")
+            case Array(order="C"):
+                merged = array_of(self._convert(type.element, stored), type.shape)
+                return replace(type, element=merged.element, shape=merged.shape)
             case Enum():
                 return self._enum(type)
             case Scalar() | Vector() | Opaque():
@@ -101,7 +114,7 @@ class SourceTypes:
         if described.union:
             yield Member("bytes", _bytes(described.size, described.align), 0)
             return
-        counts = self._counts.get(described.name, {})
+        counts = self._counts.get(host_name(described.name), {})
         for member in _without_overlaps([member for member in described.members if _holds_data(member)]):
             if isinstance(member.type, Pointer) and member.name in counts:
                 element = self._convert(member.type.target, stored=True)

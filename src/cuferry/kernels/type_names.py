@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import ArgumentError, DeclarationError, UnknownNameError
-from ..model.types import Enum, Pointer, Scalar, Struct, Type
-from ..toolchain.program import Program, is_owner
-from .names import did_you_mean, plain, same_name
-from .source_types import Counts, SourceTypes
+from ..model.types import Enum, Opaque, Pointer, Scalar, Struct, Type, reachable
+from ..toolchain.libraries import is_owner
+from ..toolchain.program import Program
+from .names import did_you_mean, host_name, plain, same_name
+from .source_types import SourceTypes
 
 _DEFINITION = re.compile(r"\b(?:struct|class|union|enum(?:\s+class)?|using)\s+(\w+)")
 _TYPE_NAME = re.compile(r"[\w:][\w:<>,\s*&()\[\]+\-]*")
@@ -34,13 +35,15 @@ class Types(Mapping[str, Any]):
         self._describe, self._text = describe, text
         self._asked: dict[str, Type] = {}
         self._declared = SourceTypes(declared, {}).declared
-        self._source_types = SourceTypes(declared, self._read_counts({} if counts is None else counts))
+        lengths = {host_name(name): dict(pairs) for name, pairs in program.counts.items()}
+        for name, pointer, count in self._read_counts({} if counts is None else counts):
+            lengths.setdefault(host_name(name), {})[pointer] = count
+        self._source_types = SourceTypes(declared, lengths)
 
     def __getitem__(self, name: str) -> Any:
-        described = self._declared.get(name) or self._find(name)
-        if name not in self._declared:
-            _check_no_owner(described)
-        type = described if name in self._declared else self._source_types.adopt(described)
+        if not isinstance(name, str):
+            raise UnknownNameError(f"module.types takes the name of a type, not {name!r}.")
+        type = self._declared.get(name) or self._source_types.adopt(_without_owners(self._find(name)))
         return (isinstance(type, Struct | Enum) and type.cls) or type
 
     def __iter__(self) -> Iterator[str]:
@@ -57,9 +60,11 @@ class Types(Mapping[str, Any]):
         return self._source_types.adopt(type, stored=stored)
 
     def _find(self, name: str) -> Type:
-        if not isinstance(name, str):
-            raise UnknownNameError(f"module.types takes the name of a type, not {name!r}.")
         if found := next((type for known, type in self._used.items() if same_name(known, name)), None):
+            return found
+        # Where kernels take a struct's view, that is all that Python can use of the struct.
+        views = (type for known, type in self._used.items() if known.startswith("cuferry::view_of<"))
+        if found := next((view for view in views if host_name(view.name) == host_name(name)), None):
             return found
         if name not in self._asked:
             answer = self._describe(name) if _TYPE_NAME.fullmatch(name) else "That is not the name of a type."
@@ -75,10 +80,9 @@ class Types(Mapping[str, Any]):
         nearest = did_you_mean(name, [*self, *_DEFINITION.findall(self._text)])
         raise UnknownNameError(f"The source defines no type `{name}`.{nearest}\n{reason}".strip())
 
-    def _read_counts(self, counts: Mapping[str, str]) -> Counts:
+    def _read_counts(self, counts: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
         if not isinstance(counts, Mapping):
             raise ArgumentError(f'Module: counts is a dict, as in {{"Mesh.points": "n"}}, not {counts!r}.')
-        read: dict[str, dict[str, str]] = {}
         for path, count in counts.items():
             if not isinstance(path, str) or "." not in path or not isinstance(count, str):
                 raise ArgumentError(
@@ -93,9 +97,8 @@ class Types(Mapping[str, Any]):
                     raise DeclarationError(
                         f"counts: {name} is not a struct of the source. In a class, use cf.field(count=...)."
                     )
-                _check_count(struct, pointer, count.removeprefix(f"{name}."))
-                read.setdefault(struct.name, {})[pointer] = count.removeprefix(f"{name}.")
-        return read
+                _check_count(struct, pointer, count)
+                yield struct.name, pointer, count
 
 
 def _check_count(struct: Struct, pointer: str, count: str) -> None:
@@ -112,10 +115,12 @@ def _check_count(struct: Struct, pointer: str, count: str) -> None:
         raise DeclarationError(f"counts: {struct}.{count} is {length}, but a length is an integer.")
 
 
-def _check_no_owner(type: Type) -> None:
-    for member in type.members if isinstance(type, Struct) else ():
-        if is_owner(member.type):
+def _without_owners(type: Type) -> Type:
+    members = [(each, m) for each in reachable(type) if isinstance(each, Struct) for m in each.members]
+    for struct, member in members:
+        if isinstance(member.type, Opaque) and is_owner(member.type.name):
             raise DeclarationError(
-                f"{type}.{member.name} is {member.type}, which owns host memory. Write its view with "
+                f"{struct}.{member.name} is {member.type}, which owns host memory. Write a view with "
                 f'`cuferry gen`, include that header, and use module.types["cuferry::view<{type}>"].'
             )
+    return type

@@ -13,7 +13,7 @@ from typing import TypeVar
 from ..codegen import columns
 from ..errors import CompileError, ToolchainError
 from ..model.types import Struct, Type, children
-from . import build_cpu, build_cuda, discovery
+from . import build_cpu, build_cuda, discovery, generated
 from .cache import Built, cached, cached_with_files, merged
 from .compiler import Job
 from .discovery import Tool
@@ -112,7 +112,9 @@ def _cached(source: Source, tool: Tool, arch: str | None, expressions: tuple[str
 
 
 def _compile(source: Source, tool: Tool, arch: str | None, expressions: tuple[str, ...]) -> Built[Program]:
-    return _with_rows(source, tool, arch, expressions, lambda source: _run(source, tool, arch, expressions))
+    built = _with_rows(source, tool, arch, expressions, lambda source: _run(source, tool, arch, expressions))
+    built.value.counts = generated.counts_in(dict.fromkeys(built.files or ()))
+    return built
 
 
 def _with_rows(

@@ -32,16 +32,17 @@ _LIBRARY_FLAGS = (
     "-Wl,-Bsymbolic,-z,defs",
 )
 _GCC_FLAGS = ("-fno-gnu-unique", "-fno-extern-tls-init")
+# Not the names of the 16-bit floats, which the shim has and a source must include, as on a GPU.
+_CUDA_NAME = r"(?!\w*(?:half|bfloat))(?:__\w+|cuda[A-Z]\w+|tex\d\w+|surf\d\w+)"
+_CUDA_HEADER = r"(?:cooperative_groups|mma|cuda_\w+|curand\w*|cuComplex|(?:cub|cuda|thrust)/[\w/]+)(?:\.\w+)?"
+# What g++ or clang++ says, and what it means.
 _LIMITS = {
-    r"impossible constraint in .asm|invalid (in|out)put constraint|Assembler messages|inline asm|"
-    r"invalid .asm.|invalid % escape": "inline PTX",
+    r"constraint in .asm|put constraint|Assembler messages|inline asm|invalid .asm.|% escape": "inline PTX",
     r"<<<": "a launch with <<<>>>",
-    r"\b(?:cooperative_groups|mma|cuda_\w+|curand\w*|cublas\w*|cuComplex|(?:cub|cuda|thrust)/[\w/]+)"
-    r"(?:\.h|\.cuh)?(?=: No such file|. file not found)": "<{}>",
-    r"(?<=[\u2018'])(?:__\w+|cuda[A-Z]\w+|tex\d\w+|surf\d\w+)"
-    r"(?=. (?:was not declared|has not been declared|does not name))|"
-    r"(?:(?<=undeclared identifier ')|(?<=unknown type name '))(?:__\w+|cuda[A-Z]\w+|tex\d\w+)": "{}",
-}  # fmt: skip
+    rf"\b{_CUDA_HEADER}(?=: No such file|. file not found)": "<{}>",
+    rf"\b{_CUDA_NAME}(?=. (?:was not declared|has not been declared|does not name))": "{}",
+    rf"(?:(?<=undeclared identifier ')|(?<=unknown type name ')){_CUDA_NAME}": "{}",
+}
 
 
 def job_for(source: Source, tool: Tool, expressions: tuple[str, ...] = ()) -> Job:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..model.types import Opaque, Type, reachable
+from ..model.types import Type, reachable
 from .compiler import c_string
 from .flags import Option
 from .mangling import Name
@@ -70,7 +70,7 @@ class Program:
     """Code that a back end can load. Names, unlike symbols, are the same in every build of one source.
 
     `statics` are the variables that only a size is known of, such as those inside functions. `instances`
-    gives the kernel for each expression that was asked for.
+    gives the kernel for each expression that was asked for. `counts` are those of generated headers.
     """
 
     image: bytes
@@ -79,15 +79,9 @@ class Program:
     variables: dict[str, Global] = field(default_factory=dict)
     statics: dict[str, Global] = field(default_factory=dict)
     instances: dict[str, Name] = field(default_factory=dict)
+    counts: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def types(self) -> Iterator[Type]:
         """Every type that its kernels and variables use."""
         parameters = [parameter.type for kernel in self.kernels.values() for parameter in kernel.parameters]
         return reachable(*parameters, *(variable.type for variable in self.variables.values()))
-
-
-def is_owner(type: Type) -> bool:
-    """Whether it is a container that owns host memory. No other struct of these libraries is opaque."""
-    return (
-        isinstance(type, Opaque) and type.size > 0 and type.name.startswith(("std::", "Eigen::", "thrust::"))
-    )

@@ -10,8 +10,9 @@ from .build_cpu import exported
 from .cache import Built, merged
 from .compiler import Job
 from .describe import Description, describe
+from .libraries import is_owner
 from .mangling import demangle
-from .program import MAX_PARAMETER_BYTES, Global, Program, Signature, is_owner
+from .program import MAX_PARAMETER_BYTES, Global, Program, Signature
 from .symbols import Code
 
 
@@ -68,7 +69,7 @@ def program_of(code: Code, described: Description) -> Program:
         address = described.types.get(_address_type(symbol))
         if isinstance(address, Pointer) and address.const:
             continue  # Its value is folded into the code, so setting it would do nothing.
-        if address and any(map(is_owner, reachable(address))):
+        if address and any(isinstance(each, Opaque) and is_owner(each.name) for each in reachable(address)):
             continue  # A host variable, which the CPU back end has no other way to tell from the device's.
         if type := described.variables.get(symbol):
             program.variables[demangle(symbol).qualified] = Global(loaded, type)
