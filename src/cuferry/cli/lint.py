@@ -1,4 +1,4 @@
-"""Find wrong transfers in CUDA source, with no GPU. Flags after `--` go to the parser, as in `-- -Iinclude`."""
+"""Find wrong transfers in CUDA source, with no GPU. Compiler flags go after `--`, as in `-- -Iinclude`."""
 
 import argparse
 import difflib

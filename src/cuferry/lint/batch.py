@@ -17,21 +17,32 @@ Check = Callable[[Target], Outcome]
 def lint_all(targets: Sequence[Target], rules: Collection[str], jobs: int) -> Iterator[Outcome]:
     """Yield one outcome for each target, as it is ready.
 
-    A header often compiles only after what its includer put before it, so it is checked there if it can be.
+    A header, or a .cu file that another includes, often compiles only after what its includer put before
+    it, so it is checked there if it can be.
     """
-    headers = {os.path.realpath(target.path): target for target in targets if target.is_optional}
-    sources = [target for target in targets if not target.is_optional]
-    check = partial(lint_file, rules=tuple(rules), headers=frozenset(headers))
+    optional = {os.path.realpath(target.path) for target in targets if target.is_optional}
+    check = partial(lint_file, rules=tuple(rules), headers=frozenset(optional))
     included: set[str] = set()
-    for outcome in _each(check, sources, jobs):
-        included |= outcome.included
-        yield outcome
-    yield from (Outcome(target) for path, target in headers.items() if path in included)
-    alone = list(_each(check, [target for path, target in headers.items() if path not in included], jobs))
-    for outcome in alone:
-        path = os.path.realpath(outcome.target.path)
-        is_covered = any(path in other.included and not other.error for other in alone)
-        yield Outcome(outcome.target) if is_covered else outcome
+    failed: list[Outcome] = []
+
+    def is_included(target: Target) -> bool:
+        return target.is_optional and os.path.realpath(target.path) in included
+
+    for headers in (False, True):
+        group = [target for target in targets if (target.is_optional and target.is_header) == headers]
+        yield from (Outcome(target) for target in group if is_included(target))
+        for outcome in _each(check, [target for target in group if not is_included(target)], jobs):
+            included |= outcome.included
+            if outcome.error:
+                failed.append(outcome)
+            else:
+                yield outcome
+    for outcome in failed:
+        # Two files that include each other must not excuse each other.
+        is_excused = (
+            is_included(outcome.target) and os.path.realpath(outcome.target.path) not in outcome.included
+        )
+        yield Outcome(outcome.target) if is_excused else outcome
 
 
 def _each(check: Check, targets: Sequence[Target], jobs: int) -> Iterator[Outcome]:

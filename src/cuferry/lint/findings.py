@@ -49,7 +49,7 @@ def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collectio
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     try:
         with open(target.path, "rb"):
-            unit = clang.parse(target.path, target.flags(), cuda=target.is_cuda)
+            unit = clang.parse(target.path, target.flags(), cuda=target.is_cuda, instances=True)
     except OSError as error:
         return Outcome(target, error=f"{error.strerror}.")
     except Error as error:
@@ -58,7 +58,7 @@ def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collectio
     outcome = Outcome(target, error=str(unit.errors[0]) if unit.errors else "", included=tree.included())
     trace = Trace()
     wanted = {os.path.realpath(target.path), *headers}
-    for function in _run_all(list(tree.definitions(wanted)), trace):
+    for function in _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace):
         outcome.error = outcome.error or f"`{function.name}` is nested too deeply to follow."
     outcome.found = sorted(_placed(trace, rules))
     return outcome
@@ -67,7 +67,7 @@ def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collectio
 def _run_all(definitions: list[Node], trace: Trace) -> Iterator[Node]:
     """Run each host function on its own, and yield those that could not be run.
 
-    The instances of templates, and helpers in headers, turn up as they are called.
+    Helpers in headers turn up as they are called.
     """
     variables = [node for node in definitions if node.kind == Kind.VAR_DECL]
     functions = [node for node in definitions if node.kind in FUNCTIONS and node.runs_on_host]

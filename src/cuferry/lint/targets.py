@@ -23,7 +23,11 @@ class Target:
     command: Command | None = None
     extra_flags: tuple[str, ...] = ()
     is_optional: bool = False
-    """A header from a folder, which needs no run of its own if a source includes it."""
+    """It was found in a folder, and need not compile on its own if another file includes it."""
+
+    @property
+    def is_header(self) -> bool:
+        return self.path.endswith(_HEADERS)
 
     def flags(self) -> list[str]:
         return [*(self.command.host_flags if self.command else ()), *self.extra_flags]
@@ -40,7 +44,7 @@ def find_targets(paths: Sequence[str], build: str | None = None, flags: Sequence
     for path in paths:
         if os.path.isdir(path):
             for file in _walk(path):
-                add(file, is_optional=file.endswith(_HEADERS))
+                add(file, is_optional=True)
         else:
             add(path)
     if database and not paths:

@@ -53,6 +53,8 @@ __all__ = [
 
 _STAND_INS = Path(__file__).with_name("clang_include")
 _KEEP_GOING = 0x200
+_SPACED_LAUNCH = re.compile(r"(?<!operator)(?<!operator )<<( +)<([^;{}]*?)>>( *)>(?=\s*\()")
+_ACCEPTED_BY_NVCC = {"initialization is not supported for __shared__ variables"}
 # Only flags that change what the source means. The rest steer code generation, or clang lacks them.
 _MEANINGFUL = re.compile(
     r"-[IDU]|-i(system|quote|dirafter|nclude|macros)|--sysroot|-std|-march=.*|-m(no-)?(avx|s?sse|fma|f16c|bmi).*"
@@ -101,25 +103,29 @@ def parse(
     cuda: bool | None = None,
     text: str | None = None,
     skip_bodies: bool = False,
+    instances: bool = False,
 ) -> Unit:
     """Parse `path`, or `text` under that name. `flags` may be g++'s or nvcc's.
 
     CUDA is parsed as its host pass sees it. By default, `.cu` and `.cuh` files are CUDA and others are C++.
+    With `instances`, each instantiated function is also a child of the unit's cursor.
     """
     if cuda is None:
         cuda = Path(path).suffix in (".cu", ".cuh")
     if text is None and not Path(path).is_file():
         raise CompileError(f"{os.fspath(path)}: no such file.")
+    if cuda and text is None:
+        text = _with_launches_mended(Path(path))
     name = os.fsencode(path)
     options = _KEEP_GOING | (cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES if skip_bodies else 0)
     unsaved = [] if text is None else [(name, text.encode(errors="surrogateescape"))]
     words = [os.fsencode(word) for word in arguments(flags, cuda=cuda)]
     try:
-        unit = _index().parse(name, words, unsaved, options)
+        unit = _index(instances).parse(name, words, unsaved, options)
     except cindex.TranslationUnitLoadError:
         raise CompileError(f"libclang could not read {os.fspath(path)} with: {' '.join(flags)}") from None
     errors = [_diagnostic(d) for d in unit.diagnostics if d.severity >= cindex.Diagnostic.Error]
-    return Unit(unit.cursor, errors)
+    return Unit(unit.cursor, [error for error in errors if error.message not in _ACCEPTED_BY_NVCC])
 
 
 def arguments(flags: Sequence[str], *, cuda: bool) -> list[str]:
@@ -131,7 +137,7 @@ def arguments(flags: Sequence[str], *, cuda: bool) -> list[str]:
     if cuda:
         if not toolkit:
             raise ToolchainError(f"CUDA's headers were not found. {discovery.INSTALL_NVCC}")
-        words += ["--cuda-host-only", "-nocudalib", f"--cuda-path={_toolkit_root(toolkit[0])}"]
+        words += ["--cuda-host-only", "-nocudalib", "-fgpu-rdc", f"--cuda-path={_toolkit_root(toolkit[0])}"]
         words += ["-include", str(_STAND_INS / "cuferry_as_nvcc.h")]
     words += spell(option for option in options if _MEANINGFUL.fullmatch(option[0]))
     for folder in (*toolkit, discovery.include_dir()):
@@ -185,6 +191,13 @@ def version() -> str:
     return str(_function("clang_getClangVersion", cindex._CXString)().spelling.decode())
 
 
+def _with_launches_mended(path: Path) -> str | None:
+    """nvcc accepts `<< <` and `>> >`, as Visual Studio writes them. Every other byte keeps its place."""
+    text = path.read_bytes().decode(errors="surrogateescape")
+    mended, count = _SPACED_LAUNCH.subn(r"<<<\1\2\3>>>", text)
+    return mended if count else None
+
+
 @functools.cache
 def _toolkit() -> tuple[Path, ...]:
     try:
@@ -199,7 +212,7 @@ def _toolkit_root(include: Path) -> Path:
 
 
 @functools.cache
-def _index() -> Any:
+def _index(instances: bool = False) -> Any:
     # The binding decodes strictly, so a Latin-1 byte in a path, literal or message would raise.
     cindex.c_interop_string.to_python_string = staticmethod(
         lambda text: os.fsdecode(ctypes.cast(text, ctypes.c_char_p).value or b"")
@@ -207,7 +220,8 @@ def _index() -> Any:
     # Left set, the binding's own libc++ would hide the standard library that the user's compiler has.
     cindex.Config.libcxx_dir = None
     try:
-        return cindex.Index.create()
+        # Such an index lists what the parser handed over, not what was written, and so lists instances.
+        return cindex.Index.create(excludeDecls=instances)
     except cindex.LibclangError as error:
         raise ToolchainError(f"libclang could not be loaded: {error} {_INSTALL}") from None
 

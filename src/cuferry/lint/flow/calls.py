@@ -20,7 +20,7 @@ _LAUNCHERS = {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}
 _DEREFERENCES = {
     *("memcpy", "memmove", "memset", "memcmp", "strcpy", "strncpy", "strlen", "fread", "fwrite", "qsort"),
     *("free", "copy", "copy_n", "fill", "fill_n", "iota", "sort", "accumulate", "max_element", "min_element"),
-    *("equal", "transform", "generate", "reverse"),
+    *("equal", "transform", "generate", "reverse", "vector", "assign", "insert"),
 }
 
 
@@ -157,10 +157,10 @@ class Interpreter(Statements):
             return results[0]
         if kind.is_record or frame.function.result.is_reference:
             return Place(Block())
-        merged = results[0] if results else None
-        for result in results[1:]:
-            both = merged and not isinstance(merged, Place) and not isinstance(result, Place)
-            merged = either(merged, result) if both else None  # type: ignore[arg-type]
+        values = [result for result in results if not isinstance(result, Place)]
+        merged = values[0] if values else None
+        for value in values[1:]:
+            merged = merged and either(merged, value)
         return merged or self.anything(kind)
 
     def _body(self, function: Node) -> None:
@@ -255,7 +255,9 @@ class Interpreter(Statements):
         for place, is_reference in itertools.zip_longest(places, references):
             if not is_reference:
                 place.block.space = Space.UNKNOWN
-        suspect = any(b.space in (Space.HOST, Space.SYMBOL) or b.rows or b.home for b in blocks)
+        suspect = any(
+            b.space in (Space.HOST, Space.SYMBOL) or b.rows or b.home or b.has_bare_size for b in blocks
+        )
         suspect |= any(references) or any(kind.is_lambda for _, kind in launch.arguments)
         before, self.launch = self.fork(), launch
         if kernel is None or not kernel.body:

@@ -9,7 +9,7 @@ from cuferry.lint.source.tree import Node
 from cuferry.lint.source.types import CppType
 
 _SEQUENCES = {"std::vector", "std::basic_string", "thrust::host_vector", "thrust::device_vector"}
-_SMART_POINTERS = {"std::unique_ptr", "std::shared_ptr"}
+_WRAPPERS = {"std::unique_ptr", "std::shared_ptr", "thrust::device_ptr"}
 _ALLOCATORS = {
     "std::allocator": Space.HOST,
     "Eigen::aligned_allocator": Space.HOST,
@@ -22,10 +22,10 @@ _DYNAMIC = -1
 
 
 def construct(machine: Expressions, node: Node) -> Place | None:
-    """A container that is made with a length, or a device_ptr that is made from a pointer."""
+    """A container that is made with a length, or a smart pointer that is made from a pointer."""
     kind, arguments = node.type, node.arguments
     place = machine.temporary(node)
-    if kind.library_name == "thrust::device_ptr" and len(arguments) == 1:
+    if kind.library_name in _WRAPPERS and len(arguments) == 1 and arguments[0].type.is_pointer:
         if wrapped := _wrapped(machine, arguments[0]):
             machine.store.remember(place.member("data"), wrapped)
         return place
@@ -36,6 +36,14 @@ def function(machine: Expressions, node: Node, callee: Node) -> Result | None:
     arguments = node.arguments
     if callee.name == "raw_pointer_cast" and len(arguments) == 1:
         return (_wrapped(machine, arguments[0]) or Pointer.into(Block())).cast(node.type.target)
+    if (
+        callee.name == "size"
+        and len(arguments) == 1
+        and (array := arguments[0].bare.type).is_array
+        and array.target
+        and array.target.size
+    ):
+        return Number.of(array.size // array.target.size)
     if callee.name in ("make_unique", "make_shared") and (held := node.type.type_argument(0)):
         element = held.target if held.is_array and held.target else held
         if element.is_record or len(arguments) > 1:
@@ -55,7 +63,7 @@ def method(
 ) -> Result | None:
     """The result of `object.name(arguments)`, or None, with nothing evaluated, if it is not modelled."""
     library = kind.library_name
-    if library in (*_SMART_POINTERS, "thrust::device_ptr"):
+    if library in _WRAPPERS:
         held = machine.store.read(place.member("data"))
         return held.cast(node.type.target) if name == "get" and isinstance(held, Pointer) else None
     element = kind.type_argument(0)

@@ -82,7 +82,8 @@ class Allocation(Sized):
 class Transfer(Sized):
     """A copy, with the destination first, or a memset, which has one side."""
 
-    carries_host_pointer: bool = False
+    carried: frozenset[Space] = frozenset()
+    """Where the pointers inside the source are known to lead."""
 
     @property
     def crosses(self) -> bool:
@@ -97,6 +98,11 @@ class Transfer(Sized):
 
 
 @dataclass(eq=False)
+class Free(Event):
+    side: Side
+
+
+@dataclass(eq=False)
 class SymbolUse(Event):
     """The argument that names a device variable, where the overload takes the variable itself."""
 
@@ -107,6 +113,8 @@ class SymbolUse(Event):
 class Launch(Event):
     arguments: list[tuple[Node, CppType]]
     """Each with the type of its parameter."""
+    bounds: set[Number] = field(default_factory=set)
+    """What the kernel compares its indices with."""
 
 
 @dataclass(eq=False)
@@ -131,10 +139,8 @@ E = TypeVar("E", bound=Event)
 class Trace:
     events: list[Event] = field(default_factory=list)
     counts: set[tuple[Number, frozenset[Hashable]]] = field(default_factory=set)
-    bounds: set[Number] = field(default_factory=set)
-    """What a kernel compares its indices with."""
     compared: set[Number] = field(default_factory=set)
-    """What the host tests for equality."""
+    """What the code tests for equality."""
     stored: dict[Node, list[Value | None]] = field(default_factory=lambda: defaultdict(list))
     """All that was put in each member and global variable. None is something unknown."""
     asks_about_pageable_access: bool = False
@@ -157,6 +163,15 @@ class Trace:
         ((product, coefficient),) = number.terms.items()
         counted = (f.is_count or (f.home and self._holds_count(f.home)) for f in product)
         return coefficient == 1 and bool(product) and all(counted)
+
+    def is_extent(self, number: Number) -> bool:
+        """Whether the number is a count, or one factor of a count, as `w` is of `w * h`."""
+        if number.mentions_bytes or number.constant in (0, 1):
+            return False
+        if number.constant is not None:
+            return any(number.literals and number.literals <= literals for _, literals in self.counts)
+        is_name = number.lone_factor is not None
+        return self.is_count(number) or (is_name and any(count.divided(number) for count, _ in self.counts))
 
     def source(self, block: Block) -> Block:
         """The block, or one that stands for it, if its member or global only ever gets one kind of memory."""

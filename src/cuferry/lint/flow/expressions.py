@@ -3,21 +3,22 @@
 import re
 from abc import abstractmethod
 
-from cuferry.lint.flow.machine import Machine, Result, is_array_parameter
+from cuferry.lint.flow.machine import Machine, Result
 from cuferry.lint.flow.memory import Block, Place, Pointer, Space, Store, Value, either, join
-from cuferry.lint.flow.numbers import ONE, ZERO, Number, SizeOf, size_of, unknown
+from cuferry.lint.flow.numbers import ONE, ZERO, Factor, Number, size_of, unknown
+from cuferry.lint.flow.sizeof import read_sizeof
 from cuferry.lint.source.tree import CASTS, Kind, Node
 from cuferry.lint.source.types import CppType
 
 _LITERALS = {Kind.INTEGER_LITERAL, Kind.CXX_BOOL_LITERAL_EXPR, Kind.CHARACTER_LITERAL}
 _NULLS = {Kind.CXX_NULL_PTR_LITERAL_EXPR, Kind.GNU_NULL_EXPR}
 _ORDERINGS = ("<", "<=", ">", ">=")
-_SIZEOF = re.compile(r"sizeof\s*(\((?:[^()]|\([^()]*\))*\)|[\w*\[\].>-]+)")
-_NUMBER_TYPE = re.compile(r"\((\s*(const|unsigned|signed|char|short|int|long|float|double|bool)\b)+\s*\)")
 _NEW_ARRAY = re.compile(r"(::)?new\s*(\(\s*(std::)?nothrow\s*\))?[^;(){}\[]*\[")
 _PLACEMENT_NEW = re.compile(r"(::)?new\s*\((?!\s*(std::)?nothrow)")
+_THREAD_INDEX = re.compile(r"(threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
 _PAGEABLE_ACCESS = {"pageableMemoryAccess", "cudaDevAttrPageableMemoryAccess"}
 _MOST_ELEMENTS = 32
+_SOME_BYTES = Number.of(Factor(in_bytes=True))
 
 
 class Expressions(Machine):
@@ -51,7 +52,7 @@ class Expressions(Machine):
         if kind in CASTS and node.operands:
             return self._cast(node, node.operands[-1])
         if kind == Kind.CXX_UNARY_EXPR:
-            return Number.of(_sizeof(node))
+            return Number.of(read_sizeof(node))
         if kind == Kind.CONDITIONAL_OPERATOR and len(node.operands) == 3:
             return self._choice(node, *node.operands)
         if kind == Kind.CXX_THIS_EXPR and self.frame.this:
@@ -65,7 +66,7 @@ class Expressions(Machine):
     def truth(self, node: Node) -> bool | None:
         value = self.value(node)
         if isinstance(value, Pointer):
-            self.unchecked.discard(value.block)
+            self.unchecked.pop(value.block, None)
             return None
         return None if value.constant is None else bool(value.constant)
 
@@ -80,9 +81,8 @@ class Expressions(Machine):
 
     def element(self, pointer: Pointer, index: Number, kind: CppType | None) -> Place:
         stride = (size_of(kind) if kind else None) or ONE
-        counter = index.lone_factor
-        if counter and counter.below and stride != ONE:
-            self.trace.note_count(counter.below)
+        if stride != ONE and (limit := self.limits.get(index)):
+            self.trace.note_count(limit)
         return pointer.place.moved(index * stride)
 
     def owner(self, member: Node) -> Place:
@@ -105,6 +105,8 @@ class Expressions(Machine):
         target = node.target
         if target and target.kind == Kind.VAR_DECL:
             return self.variable(target)
+        if self.launch and (index := _THREAD_INDEX.fullmatch(node.text)):
+            return self.indices.setdefault(index[0], unknown())
         owner = self.owner(node)
         if not target or target.kind != Kind.FIELD_DECL:
             return self.anything(node.type)
@@ -121,14 +123,12 @@ class Expressions(Machine):
         if symbol == "*":
             return self.pointer(operand).place
         if symbol == "&":
-            target = operand.bare.target if operand.bare.kind == Kind.DECL_REF_EXPR else None
-            decayed = target is not None and is_array_parameter(target)
-            return Pointer(self.place(operand), None if decayed else operand.type)
+            return Pointer(self.place(operand), None if operand.is_array_parameter else operand.type)
         if symbol in ("++", "--"):
             place = self.place(operand)
             old = self.load(place, operand)
             self.write(place, self._combine(symbol[0], old, ONE, operand.type))
-            # libclang's kinds for prefix and postfix are folded together, so the result is only near.
+            # Prefix and postfix are not told apart, so the result is only near the old value.
             return old if isinstance(old, Pointer) else unknown(old)
         if symbol == "!":
             truth = self.truth(operand)
@@ -155,13 +155,22 @@ class Expressions(Machine):
             return value
         a, b = self.value(left), self.value(right)
         if symbol in ("==", "!=", *_ORDERINGS):
-            self.unchecked -= {value.block for value in (a, b) if isinstance(value, Pointer)}
-            if self.launch or symbol not in _ORDERINGS:
-                seen = self.trace.bounds if self.launch else self.trace.compared
-                seen.update(value for value in (a, b) if isinstance(value, Number))
+            self._learn(symbol, a, b)
             if left.type.is_pointer or left.type.is_float:
                 return unknown() if (a, b) != (ZERO, ZERO) else self.arithmetic.apply(symbol, ZERO, ZERO)
         return self._combine(symbol, a, b, node.type)
+
+    def _learn(self, comparison: str, a: Value, b: Value) -> None:
+        if not (isinstance(a, Number) and isinstance(b, Number)):
+            for value in (a, b):
+                if isinstance(value, Pointer):
+                    self.unchecked.pop(value.block, None)
+        elif comparison not in _ORDERINGS:
+            self.trace.compared.update((a, b))
+        elif comparison in ("<", ">=") and a.constant is None:
+            self.limits[a] = b
+            if self.launch:
+                self.launch.bounds.add(b)
 
     def _combine(self, symbol: str, a: Value, b: Value, kind: CppType) -> Value:
         if symbol == "+" and isinstance(b, Pointer):
@@ -291,26 +300,3 @@ class Expressions(Machine):
         if node.kind == Kind.CXX_THROW_EXPR:
             self.reachable = False
         return self.temporary() if node.type.is_record else self.anything(node.type)
-
-
-def _sizeof(node: Node) -> SizeOf:
-    size = node.constant
-    written = _SIZEOF.match(node.spelled())
-    inside = written[1] if written else ""
-    last = node.children[-1] if node.children else None
-    kind, of_pointer = None, bool(re.search(r"\*\s*(const\s*)?\)$", inside))
-    if last and not of_pointer:
-        is_operand = last.is_expression and (last.kind == Kind.PAREN_EXPR or not inside.startswith("("))
-        named = last.bare.target if last.bare.kind == Kind.DECL_REF_EXPR else None
-        if is_operand and named and is_array_parameter(named):
-            of_pointer = True
-        elif (is_operand or last.kind == Kind.TYPE_REF) and last.type.size == size:
-            kind, of_pointer = last.type, last.type.is_pointer
-    return SizeOf(
-        size,
-        in_bytes=size != 1,
-        text=" ".join(written[0].split()) if written else node.text,
-        type=kind,
-        of_pointer=of_pointer,
-        of_number=kind.is_number if kind else bool(_NUMBER_TYPE.fullmatch(inside)),
-    )

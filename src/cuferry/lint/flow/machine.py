@@ -38,7 +38,12 @@ class Machine(ABC):
         self.launch: Launch | None = None
         self.arithmetic = Arithmetic()
         self.statuses: dict[Factor, Block] = {}
-        self.unchecked: set[Block] = set()
+        self.unchecked: dict[Block, Node] = {}
+        """Allocations whose status nothing has read, and the call whose result it was."""
+        self.limits: dict[Number, Number] = {}
+        """Indices, and what they were compared with."""
+        self.indices: dict[str, Number] = {}
+        """threadIdx.x and its kin."""
         self._statics: dict[Node, Place] = {}
 
     @abstractmethod
@@ -92,21 +97,20 @@ class Machine(ABC):
             return result
         node = node.bare
         kind = node.type
-        # libclang reports an array parameter with the type that was written, though it is a pointer.
-        if kind.is_array and not (
-            node.target and is_array_parameter(node.target) and node.kind == Kind.DECL_REF_EXPR
-        ):
+        if kind.is_array and not node.is_array_parameter:
             return Pointer(result.first_element(), kind.target)
         self.touch(result, node)
         value = self.store.read(result)
         if value is None:
             value = self.store.read_like(result) if kind.is_pointer else None
-            value = value or self.anything(kind, node.name, self._trusted_home(result))
+            home = self._trusted_home(result) if kind.is_pointer else result.home
+            value = value or self.anything(kind, node.name, home)
             self.store.remember(result, value)
         if isinstance(value, Pointer):
             return value.cast(kind.target)
         if self.unchecked:
-            self.unchecked -= {self.statuses[f] for f in value.factors if f in self.statuses}
+            for status in value.factors & self.statuses.keys():
+                self.unchecked.pop(self.statuses[status], None)
         return value
 
     def write(self, place: Place, value: Value) -> None:
@@ -138,9 +142,8 @@ class Machine(ABC):
             self.emit(Access(node, self.calls, place, self.launch))
 
     def use(self, block: Block, node: Node) -> None:
-        if block in self.unchecked and block.origin:
-            self.unchecked.remove(block)
-            self.trace.events.append(UncheckedUse(block.origin, (), (*self.calls, node)[0]))
+        if call := self.unchecked.pop(block, None):
+            self.trace.events.append(UncheckedUse(call, (), (*self.calls, node)[0]))
 
     def escape(self, place: Place) -> None:
         """Forget an object, and all that it leads to, which unseen code may change."""
@@ -189,7 +192,3 @@ class Machine(ABC):
         this = self.frames[0].this
         own = this is not None and place.block is this.block and len(place.path) == 2
         return place.home if own or (place.block.is_static and not place.path) else None
-
-
-def is_array_parameter(declaration: Node) -> bool:
-    return bool(declaration.kind == Kind.PARM_DECL and declaration.type.is_array)

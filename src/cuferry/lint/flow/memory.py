@@ -40,6 +40,8 @@ class Block:
     home: Node | None = None
     """The member or global variable that an unknown pointer was read from."""
     is_static: bool = False
+    has_bare_size: bool = False
+    """It was allocated with no `sizeof`, so a kernel may show that the size counts elements."""
 
     @property
     def provenance(self) -> str:

@@ -27,8 +27,6 @@ class Factor:
     """The factors that this one was computed from."""
     home: Node | None = None
     """The member or global variable that it was read from."""
-    below: Number | None = None
-    """A loop counter's bound."""
     serial: int = field(default_factory=lambda: next(_serials))
 
 

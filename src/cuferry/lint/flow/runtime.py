@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cuferry.lint.flow.events import Allocation, Side, Size, SymbolUse, Transfer
+from cuferry.lint.flow.events import Allocation, Free, Side, Size, SymbolUse, Transfer
 from cuferry.lint.flow.expressions import Expressions
 from cuferry.lint.flow.machine import Result
 from cuferry.lint.flow.memory import Block, Place, Pointer, Rows, Space, whole_array
@@ -70,6 +70,12 @@ def call(machine: Expressions, node: Node, callee: Node) -> Result | None:
         out, symbol = machine.pointer(arguments[0]), _symbol(machine, node, callee, arguments[1])
         address = Pointer.into(Block(Space.DEVICE, node), None, symbol.place.room)
         machine.write(out.place, address if name == "cudaGetSymbolAddress" else unknown())
+    elif name == "cudaMalloc3D" and arguments and (out := machine.pointer(arguments[0])).element:
+        machine.store.forget(out.place)
+        for member in out.element.fields[:1]:
+            machine.write(
+                out.place.member(node.tree.declaration(member)), Pointer.into(Block(Space.DEVICE, node))
+            )
     elif callee.name in _PINS and arguments:
         block = machine.pointer(arguments[0]).block
         if block.space in (Space.HOST, Space.UNKNOWN):
@@ -77,7 +83,7 @@ def call(machine: Expressions, node: Node, callee: Node) -> Result | None:
             if block.home:
                 machine.trace.stored[block.home].append(None)
     elif name in _FREES and arguments:
-        machine.value(arguments[0])
+        machine.emit(Free(node, machine.calls, Side(arguments[0], machine.pointer(arguments[0]), "argument")))
     elif name in ("cudaGetLastError", "cudaPeekAtLastError"):
         machine.unchecked.clear()
     else:
@@ -98,7 +104,7 @@ def _allocate(machine: Expressions, node: Node, space: Space, arguments: dict[st
     out = machine.pointer(out_node)
     size = Size(arguments["size"], machine.number(arguments["size"]))
     height, room = _size(machine, arguments.get("height")), size.number
-    block = Block(space, node)
+    block = Block(space, node, has_bare_size=not room.mentions_bytes)
     if height:
         pitch = Number.of(Pitch(in_bytes=True))
         machine.write(machine.pointer(arguments["pitch"]).place, pitch)
@@ -131,8 +137,8 @@ def _transfer(machine: Expressions, node: Node, callee: Node, arguments: dict[st
     size = Size(arguments["size"], machine.number(arguments["size"]))
     height = _size(machine, arguments.get("height"))
     carried = machine.store.reachable([whole_array(sides[-1].pointer.place)])
-    carries_host_pointer = {block.space for block in carried} == {Space.HOST}
-    machine.emit(Transfer(node, machine.calls, tuple(sides), size, height, carries_host_pointer))
+    spaces = frozenset(block.space for block in carried)
+    machine.emit(Transfer(node, machine.calls, tuple(sides), size, height, spaces))
     for side in sides:
         machine.use(side.block, node)
     if sides[0].role == "destination":

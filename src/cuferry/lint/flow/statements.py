@@ -38,7 +38,7 @@ class Statements(Expressions):
         if not self.reachable and kind != Kind.COMPOUND_STMT:
             return
         if node.is_expression:
-            self._discard(self.evaluate(node))
+            self._discard(self.evaluate(node), node)
         elif kind == Kind.VAR_DECL:
             self.declare(node)
         elif kind == Kind.IF_STMT:
@@ -55,11 +55,8 @@ class Statements(Expressions):
             elif kind == Kind.CONTINUE_STMT and (loops := [e for e in self._exits if e.is_loop]):
                 loops[-1].continues.append(self.fork())
             self.reachable = False
-        elif kind == Kind.CXX_CATCH_STMT:
-            after_try = self.fork()
-            self.resume(Store())
-            self.execute(node.children[-1])
-            self.resume(after_try)
+        elif kind == Kind.CXX_TRY_STMT:
+            self._try(*node.children)
         elif kind.is_statement():
             for child in node.children:
                 self.execute(child)
@@ -81,14 +78,26 @@ class Statements(Expressions):
                     self.trace.note_count(length)
         place = self.frame.variables[variable] = self.temporary(variable, room)
         if initializer:
-            self._discard(self.initialize(place, kind, initializer))
+            self._discard(self.initialize(place, kind, initializer), initializer)
         elif kind.is_pointer:
             self.store.remember(place, ZERO)
 
-    def _discard(self, result: Result | None) -> None:
+    def _discard(self, result: Result | None, node: Node) -> None:
         """An allocation's status that ends a statement is unchecked until it is read again."""
-        if isinstance(result, Number) and (status := result.lone_factor) in self.statuses and status:
-            self.unchecked.add(self.statuses[status])
+        status = result.lone_factor if isinstance(result, Number) else None
+        calls = (inner for inner in node.walk() if inner.kind == Kind.CALL_EXPR)
+        if status and status in self.statuses and (call := next(calls, None)):
+            self.unchecked[self.statuses[status]] = call
+
+    def _try(self, body: Node, *handlers: Node) -> None:
+        start = self.fork()
+        self.execute(body)
+        ends = [self.fork()]
+        for handler in handlers:
+            self.resume(start, ends[0])
+            self.execute(handler.children[-1])
+            ends.append(self.fork())
+        self.resume(*ends)
 
     def _if(self, node: Node) -> None:
         children = node.children
@@ -159,17 +168,7 @@ class Statements(Expressions):
         self._widen(loop)
         if not tests:
             return header[at:]
-        test = header[at].bare
-        self.truth(test)
-        if test.kind == Kind.BINARY_OPERATOR and test.operator == "<":
-            counter, bound = (operand.uncast for operand in test.operands)
-            is_pure = not any(inner.kind == Kind.CALL_EXPR for inner in bound.walk())
-            if (
-                is_pure
-                and counter.kind == Kind.DECL_REF_EXPR
-                and (factor := self.number(counter).lone_factor)
-            ):
-                factor.below = self.number(bound)
+        self.truth(header[at])
         return header[at + 1 :]
 
     def _widen(self, region: Node) -> None:

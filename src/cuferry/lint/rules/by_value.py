@@ -13,10 +13,11 @@ def check(trace: Trace) -> Iterator[Problem]:
         for argument, kind in launch.arguments:
             if not kind.is_record:
                 continue
-            if culprit := container_in(kind):
+            # A shared_ptr member is a known way to keep device memory alive for as long as any copy.
+            if culprit := container_in(kind, apart_from="std::shared_ptr"):
                 cause = culprit.describe(kind, "owns memory")
                 effect = "The kernel gets a host object whose elements it cannot reach, and faults on them."
-                fix = "Take a `cuferry::view<T>` and pass `cuferry::to_device(value).view()`, or pass a device pointer."
+                fix = "Take a `cuferry::view<T>`, and pass the `.view()` of `cuferry::to_device(value)`."
             elif culprit := vtable_in(kind):
                 cause = culprit.describe(kind, "has virtual functions")
                 effect = "The kernel's copy points to the host's vtable, so a virtual call on it faults."

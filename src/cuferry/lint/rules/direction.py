@@ -28,8 +28,8 @@ def check(trace: Trace) -> Iterator[Problem]:
                 fix = "Correct the direction, or check the pointers: the destination comes first."
             yield Problem(
                 transfer,
-                f"The call takes its {side.role} for {side.claimed.value} memory, but {side} is {actual.value} "
-                f"memory{block.provenance}. The result is undefined; as a rule the call fails with "
-                "cudaErrorInvalidValue and moves nothing.",
+                f"The call takes its {side.role} for {side.claimed.value} memory, but {side} is "
+                f"{actual.value} memory{block.provenance}. The result is undefined; as a rule the call "
+                "fails with cudaErrorInvalidValue and moves nothing.",
                 fix,
             )

@@ -10,7 +10,7 @@ from cuferry.lint.rule import Problem, rule
 def check(trace: Trace) -> Iterator[Problem]:
     for call in trace.of(Sized):
         number = call.size.number
-        if call.height or not call.elements or number.mentions_bytes or number.constant == 0:
+        if call.height or not call.elements or number.mentions_bytes or number.constant in (0, 1):
             continue
         element = call.elements[0]
         rooms = [side.pointer.place.room for side in call.sides]
@@ -20,7 +20,7 @@ def check(trace: Trace) -> Iterator[Problem]:
             effect = "is allocated" if isinstance(call, Allocation) else "is covered"
             yield Problem(
                 call,
-                f"{call.size} counts elements, but the call takes bytes. A `{element}` has {element.size}, "
-                f"so only 1/{element.size} of the data {effect}.",
+                f"{call.size} counts elements, but the call takes bytes. Each `{element}` has "
+                f"{element.size}, so only 1/{element.size} of the data {effect}.",
                 f"Multiply it by `sizeof({element})`. `cuferry::to_device` needs no size at all.",
             )

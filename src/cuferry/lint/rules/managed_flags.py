@@ -16,6 +16,7 @@ def check(trace: Trace) -> Iterator[Problem]:
             yield Problem(
                 allocation,
                 f"The flags are {flags}, but cudaMallocManaged takes only cudaMemAttachGlobal or "
-                f"cudaMemAttachHost. It fails with cudaErrorInvalidValue, and using {allocation.sides[0]} crashes.",
+                f"cudaMemAttachHost. It fails with cudaErrorInvalidValue, and using {allocation.sides[0]} "
+                "crashes.",
                 "Leave the flags out, or pass cudaMemAttachGlobal.",
             )

@@ -49,6 +49,8 @@ def _disagrees(call: Sized, unit: SizeOf, element: CppType) -> bool:
     if element.is_record and size.constant is not None and size.constant < element.size:
         return False
     count = size.without(unit)
+    if any(side.pointer.place.room == count * element.size for side in call.sides):
+        return True
     if any(factor.sources for factor in count.factors):
         return False
     is_whole = all(coefficient % element.size == 0 for coefficient in size.plain.values())

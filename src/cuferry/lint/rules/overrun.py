@@ -31,10 +31,8 @@ def check(trace: Trace) -> Iterator[Problem]:
                     effect = "writes past its end" if side.role == "destination" else "reads past its end"
                 else:
                     effect = "fails with cudaErrorInvalidValue, or runs into other data"
-                message = (
-                    f"The call covers more than {side} has{side.block.provenance}{amounts}. It {effect}."
-                )
-                yield Problem(transfer, message, _FIX)
+                cause = f"The call covers more than was allocated for {side}{side.block.provenance}"
+                yield Problem(transfer, f"{cause}{amounts}. It {effect}.", _FIX)
 
 
 def _excess(transfer: Transfer, side: Side) -> str | None:

@@ -24,7 +24,8 @@ def check(trace: Trace) -> Iterator[Problem]:
                 is_flat = not owner.member and owner.type.has_method("data")
                 yield Problem(
                     transfer,
-                    f"{side} is copied byte by byte, but {owner.describe(side.element, 'owns memory')}. {effect}",
+                    f"{side} is copied byte by byte, but {owner.describe(side.element, 'owns memory')}. "
+                    f"{effect}",
                     f"{fix}, or copy the elements at `.data()`." if is_flat else f"{fix}.",
                 )
 
@@ -35,7 +36,10 @@ def _owner(trace: Trace, transfer: Transfer, side: Side) -> Culprit | None:
         return container
     # A hand-made deep copy sends the shell, with device pointers put in before or afterwards.
     owner = host_owner_in(side.element, transfer.node.tree)
-    return owner if owner and transfer.carries_host_pointer and not _is_mended(trace, transfer) else None
+    is_upload = transfer.sides[0].claimed is Space.DEVICE
+    return (
+        owner if is_upload and transfer.carried <= {Space.HOST} and not _is_mended(trace, transfer) else None
+    )
 
 
 def _is_mended(trace: Trace, transfer: Transfer) -> bool:

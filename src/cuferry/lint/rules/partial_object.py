@@ -17,6 +17,9 @@ def check(trace: Trace) -> Iterator[Problem]:
         )
         if not size or size < 0 or not elements or is_computed or is_bytes or call.height:
             continue
+        # Setting the lowest byte is a known way to store a small integer.
+        if size == 1 and "Memset" in call.node.name and elements[0].is_integer:
+            continue
         if all(size < element.size or (element.is_number and size % element.size) for element in elements):
             element = elements[0]
             if isinstance(call, Allocation):
@@ -27,6 +30,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                 effect = "The rest of it keeps whatever was there before."
             yield Problem(
                 call,
-                f"{call.size} is {size} bytes, which ends inside a `{element}` of {element.size}. {effect}",
+                f"{call.size} comes to {size}, which ends inside one `{element}` of {element.size} bytes. "
+                f"{effect}",
                 f"Use a multiple of `sizeof({element})`. To copy one member, pass that member's address.",
             )

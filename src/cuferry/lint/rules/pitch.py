@@ -1,6 +1,6 @@
 """A pitched allocation that is used as if its rows were dense, and the reverse."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from cuferry.lint.flow.events import Access, Side, Trace, Transfer
 from cuferry.lint.flow.memory import Rows
@@ -25,7 +25,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                 "with a pitch in bytes on a typed pointer. It lands rows too far, and outside the allocation."
             )
             yield Problem(access, f"{subject} {effect}", _INDEXING, at=access.node)
-        elif not _has_pitch(offset) and _assumes_dense(trace, offset, rows):
+        elif not _has_pitch(offset) and _assumes_dense(offset, rows, access.launch.bounds):
             effect = "by its width, but rows are padded to the pitch. Every row after the first is misplaced."
             yield Problem(access, f"{subject} {effect}", _INDEXING, at=access.node)
     for transfer in trace.of(Transfer):
@@ -34,8 +34,8 @@ def check(trace: Trace) -> Iterator[Problem]:
                 yield Problem(
                     transfer,
                     f"{mistake} Every row after the first is misplaced.",
-                    "Use cudaMemcpy2D or cudaMemset2D with each side's own pitch: the one from cudaMallocPitch "
-                    "for the device, and the bytes of a row for a dense array.",
+                    "Use cudaMemcpy2D or cudaMemset2D with each side's own pitch: the one from "
+                    "cudaMallocPitch for the device, and the bytes of a row for a dense array.",
                 )
 
 
@@ -53,20 +53,24 @@ def _scales_pitch(offset: Number) -> bool:
     return any(len(found) > 1 and any(isinstance(unit, Pitch) for unit in found) for found in units)
 
 
-def _assumes_dense(trace: Trace, offset: Number, rows: Rows) -> bool:
+def _assumes_dense(offset: Number, rows: Rows, bounds: Collection[Number] = ()) -> bool:
     width = Number(rows.width.plain.items())
     for term in offset.plain.items():
         row = Number([term]).divided(width)
         if row is not None and row.constant is None and (width.constant is None or 1 in row.terms.values()):
             return True
     unit = rows.width.unit
-    return bool(unit and offset.constant is None and rows.width.without(unit) * rows.height in trace.bounds)
+    return bool(unit and offset.constant is None and rows.width.without(unit) * rows.height in bounds)
 
 
 def _wrong_copy(trace: Trace, transfer: Transfer, side: Side) -> str:
     rows, room = _padded(trace, side.block.rows), side.pointer.place.room
     if side.pitch is None or transfer.height is None:
-        is_dense = rows and transfer.size.number == rows.width * rows.height
+        offset = side.pointer.place.offset
+        is_dense = rows and (
+            transfer.size.number == rows.width * rows.height
+            or (not _has_pitch(offset) and _assumes_dense(offset, rows))
+        )
         return (
             f"{side} is pitched{side.block.provenance}, but is treated as one dense run." if is_dense else ""
         )

@@ -24,7 +24,8 @@ def check(trace: Trace) -> Iterator[Problem]:
         yield Problem(
             call,
             f"`{unit.text}` is the size of a pointer, not of the `{element}` data: the call {verb} "
-            f"{unit.size} bytes {'in all' if is_bare else 'an element'}, where an element has {element.size}.",
+            f"{unit.size} bytes {'in all' if is_bare else 'an element'}, where an element has "
+            f"{element.size}.",
             f"Use `sizeof({element})` times the number of elements.",
             is_note=only_wastes,
         )

@@ -11,7 +11,13 @@ from cuferry.lint.rule import Problem, rule
 def check(trace: Trace) -> Iterator[Problem]:
     for transfer in trace.of(Transfer):
         for side in sorted(transfer.sides, key=lambda side: side.claimed is Space.DEVICE):
-            if _is_copied_as_data(transfer, side):
+            if side.by_symbol and not side.pointer.place.in_array and _is_copied_as_data(transfer, side):
+                yield Problem(
+                    transfer,
+                    f"{side} is a pointer, and the call copies its own bytes, not what it points to.",
+                    "Allocate with cudaMalloc and copy the data there. Then copy that pointer to the symbol.",
+                )
+            elif _is_copied_as_data(transfer, side):
                 effect = (
                     "The pointers are overwritten with data, and the call writes past the table."
                     if side.role == "destination"
@@ -20,8 +26,8 @@ def check(trace: Trace) -> Iterator[Problem]:
                 yield Problem(
                     transfer,
                     f"{side} is a table of `{side.element}`, not the data. {effect}",
-                    f"Use `cuferry::rows({side.text}, m, n)` with `cuferry::to_device` or `.to_host`, or copy "
-                    f"row by row. If the rows are one block, pass `{side.text}[0]`.",
+                    f"Use `cuferry::rows({side.text}, m, n)` with `cuferry::to_device` or `.to_host`, or "
+                    f"copy row by row. If the rows are one block, pass `{side.text}[0]`.",
                 )
 
 
@@ -46,4 +52,6 @@ def _is_copied_as_data(transfer: Transfer, side: Side) -> bool:
     if unit.size != entry.size or transfer.height:
         return True
     # `n * sizeof(double)` is also the size of n pointers, so only the count can tell.
-    return room is not None and size != room and (size.exceeds(room) or size.is_multiple_of(room))
+    if room is None:
+        return any(len(product) > 1 for product in size.plain) or len(size.literals) > 1
+    return size.exceeds(room) or size.is_multiple_of(room)

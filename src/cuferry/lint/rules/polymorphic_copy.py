@@ -16,8 +16,8 @@ def check(trace: Trace) -> Iterator[Problem]:
             if side.element and (culprit := vtable_in(side.element)):
                 yield Problem(
                     transfer,
-                    f"{culprit.describe(side.element, 'has virtual functions')}. The copy keeps the address of "
-                    "the other side's vtable, so a virtual call on it faults.",
-                    "Construct the object where it is used, with placement `new` in a kernel, or copy a plain "
-                    "struct of its data.",
+                    f"{culprit.describe(side.element, 'has virtual functions')}. The copy keeps the address "
+                    "of the other side's vtable, so a virtual call on it faults.",
+                    "Construct the object where it is used, with placement `new` in a kernel, or copy a "
+                    "plain struct of its data.",
                 )

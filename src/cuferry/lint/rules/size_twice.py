@@ -19,12 +19,19 @@ def check(trace: Trace) -> Iterator[Problem]:
                     f"{unit.size} times as much as the data needs.",
                     "Apply `sizeof` once.",
                 )
+        if call.height and (unit := call.height.number.unit):
+            yield Problem(
+                call,
+                f"The height {call.height} is scaled by `{unit.text}` as well as the width, so the call "
+                f"covers {unit.size} times too many rows.",
+                "Give the height in rows. Only the width and the pitches are in bytes.",
+            )
         for side in call.sides:
             if unit := _second_unit(side.pointer.place.offset):
                 yield Problem(
                     call,
-                    f"{side} adds a number of bytes to a typed pointer, which scales it by {unit.size} again. "
-                    "The call lands on the wrong elements, or outside the allocation.",
+                    f"{side} adds a number of bytes to a typed pointer, which scales it by {unit.size} "
+                    "again. The call lands on the wrong elements, or outside the allocation.",
                     "Add a number of elements, or cast the pointer to `char*` first.",
                 )
 

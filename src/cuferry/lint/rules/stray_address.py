@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cuferry.lint.flow.events import Side, SymbolUse, Trace, Transfer
+from cuferry.lint.flow.events import Free, Side, SymbolUse, Trace, Transfer
 from cuferry.lint.flow.memory import Space
 from cuferry.lint.rule import Problem, rule
 from cuferry.lint.source.tree import Kind
@@ -15,9 +15,16 @@ def check(trace: Trace) -> Iterator[Problem]:
         if written.kind == Kind.UNARY_OPERATOR and written.operator == "&":
             yield Problem(
                 use,
-                f"`{use.node.name}` takes the variable itself, but gets `{written.text}`, a temporary pointer. "
-                "The call fails with cudaErrorInvalidSymbol.",
+                f"`{use.node.name}` takes the variable itself, but gets `{written.text}`, a temporary "
+                "pointer. The call fails with cudaErrorInvalidSymbol.",
                 "Name the variable with no `&` and no cast. To start inside it, use the offset argument.",
+            )
+    for free in trace.of(Free):
+        if _is_lone_pointer(free.side) and free.side.node.uncast.kind == Kind.UNARY_OPERATOR:
+            yield Problem(
+                free,
+                f"{free.side} is the address of the pointer, so the call fails and the memory leaks.",
+                "Remove the `&`.",
             )
     for transfer in trace.of(Transfer):
         for side in transfer.sides:
@@ -28,7 +35,8 @@ def check(trace: Trace) -> Iterator[Problem]:
                     transfer,
                     f"{side} is the address of a device variable taken on the host, which is not where the "
                     "device keeps it. The call fails or misses the variable.",
-                    "Use cudaMemcpyToSymbol or cudaMemcpyFromSymbol, or the pointer from cudaGetSymbolAddress.",
+                    "Use cudaMemcpyToSymbol or cudaMemcpyFromSymbol, or the pointer from "
+                    "cudaGetSymbolAddress.",
                 )
             elif _is_lone_pointer(side) and _is_used_as_data(transfer, side):
                 effect = (
@@ -55,7 +63,8 @@ def _is_used_as_data(transfer: Transfer, side: Side) -> bool:
     assert side.element
     size, other = transfer.size.number, transfer.other(side)
     if size.constant == side.element.size:
-        return bool(other and other.element and other.element.is_float)
+        facing = other.element if other else None
+        return facing is not None and (facing.is_float or str(facing) == str(side.element.target))
     if size.unit:
         return not size.unit.of_pointer and not (
             size.unit.type and size.unit.type.is_record and side.pointer.place.path

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cuferry.lint.flow.events import Size, Sized, Trace
+from cuferry.lint.flow.numbers import ONE
 from cuferry.lint.rule import Problem, rule
 
 
@@ -12,7 +13,7 @@ def check(trace: Trace) -> Iterator[Problem]:
         if not call.height or not call.elements:
             continue
         element = call.elements[0]
-        pitches = [side.pitch for side in call.sides if side.pitch]
+        pitches = [side.pitch for side in call.sides if side.pitch and call.height.number != ONE]
         fix = f"Multiply it by `sizeof({element})`. Only the height is in elements."
         if _is_in_elements(trace, call, call.size):
             effect = f"so only 1/{element.size} of each row is covered"
@@ -29,9 +30,12 @@ def check(trace: Trace) -> Iterator[Problem]:
 
 def _is_in_elements(trace: Trace, call: Sized, size: Size) -> bool:
     number, element = size.number, call.elements[0]
-    if number.mentions_bytes:
+    if number.mentions_bytes or number.constant == 0:
         return False
     rows = [call.size.number, *(side.pitch.number for side in call.sides if side.pitch)]
     rows += [side.block.rows.width for side in call.sides if side.block.rows]
     is_one_column = number.constant == element.size
-    return trace.is_count(number) or (number * element.size in rows and not is_one_column)
+    is_whole_row = any(row.mentions_bytes and row == number for row in rows)
+    return (
+        not is_one_column and not is_whole_row and (trace.is_extent(number) or number * element.size in rows)
+    )

@@ -31,9 +31,9 @@ class Culprit:
         return f"{subject} {predicate}"
 
 
-def container_in(whole: CppType) -> Culprit | None:
-    """A standard, Thrust or dynamic Eigen container."""
-    return _find(whole, is_container)
+def container_in(whole: CppType, apart_from: str | None = None) -> Culprit | None:
+    """A standard, Thrust or dynamic Eigen container. Members of the class `apart_from` do not count."""
+    return _find(whole, is_container, stop=lambda part: part is not whole and part.library_name == apart_from)
 
 
 def vtable_in(whole: CppType) -> Culprit | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 from pathlib import Path
@@ -148,10 +149,16 @@ class Node:
         node = self.bare
         return node.operands[-1].uncast if node.kind in CASTS and node.operands else node
 
+    @property
+    def is_array_parameter(self) -> bool:
+        """libclang gives such a name the array type that was written, though it is a pointer."""
+        named = self.bare.target if self.bare.kind == Kind.DECL_REF_EXPR else None
+        return named is not None and named.kind == Kind.PARM_DECL and named.type.is_array
+
     @cached_property
     def changed(self) -> list[Node]:
         """The variables and members that the code under this node may assign or resize."""
-        found = []
+        found: list[Node] = []
         for node in self.walk():
             if node.kind == Kind.CALL_EXPR and (callee := node.target) and callee.kind in FUNCTIONS:
                 found += _changed_by_call(node, callee)
@@ -188,6 +195,11 @@ class Node:
         extent = self.cursor.extent
         start, end = clang.file_position(extent.start), clang.file_position(extent.end)
         written = self.tree.text(start.file)[start.offset : end.offset] if start.file == end.file else b""
+        if not written:
+            # A macro in the argument of another has no extent.
+            written = re.split(
+                rb"\W", self.tree.text(start.file)[start.offset : start.offset + _LONGEST_QUOTE]
+            )[0]
         text = " ".join(written.decode(errors="replace").split()) or self.name or "..."
         return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
 
@@ -251,7 +263,7 @@ class Node:
     @cached_property
     def is_standard(self) -> bool:
         """Whether a library's function belongs to C or C++ themselves."""
-        return library_of(self.cursor) in ("", "std") and not self.takes_this
+        return library_of(self.cursor) in ("", "std")
 
     @cached_property
     def is_library(self) -> bool:
