@@ -7,8 +7,6 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / "src" / "cuferry"
 LAYERS = ["errors", "model", "codegen", "toolchain", "_native", "backends", "transfer", "kernels"]
 LAYERS += ["check", "lint", "gen", "cli", "__main__"]
-    ["errors", "model", "codegen", "toolchain", "_native", "backends", "transfer", "kernels", "check", "lint", "gen", "cli", "__main__"]
-)
 
 
 def layers_used(source, package):
