@@ -58,14 +58,14 @@ def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collectio
     outcome = Outcome(target, error=str(unit.errors[0]) if unit.errors else "", included=tree.included())
     trace = Trace()
     wanted = {os.path.realpath(target.path), *headers}
-    for function in _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace):
-        outcome.error = outcome.error or f"`{function.name}` is nested too deeply to follow."
+    for failure in _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace):
+        outcome.error = outcome.error or failure
     outcome.found = sorted(_placed(trace, rules))
     return outcome
 
 
-def _run_all(definitions: list[Node], trace: Trace) -> Iterator[Node]:
-    """Run each host function on its own, and yield those that could not be run.
+def _run_all(definitions: list[Node], trace: Trace) -> Iterator[str]:
+    """Run each host function on its own, and say why for each that could not be run.
 
     Helpers in headers turn up as they are called.
     """
@@ -77,7 +77,10 @@ def _run_all(definitions: list[Node], trace: Trace) -> Iterator[Node]:
         try:
             interpreter.run(function, variables if function.name == "main" else ())
         except RecursionError:
-            yield function
+            yield f"`{function.name}` is nested too deeply to follow."
+        except Exception as error:
+            # C++ has more shapes than were foreseen, and one of them must not cost the other findings.
+            yield f"`{function.name}` could not be followed, which is a bug in cuferry: {error!r}"
         functions += [helper for helper in interpreter.helpers if helper not in seen]
         seen.update(interpreter.helpers)
 

@@ -286,11 +286,9 @@ class Expressions(Machine):
             self.execute(node.children[0])
         elif node.kind not in (Kind.LAMBDA_EXPR, Kind.CXX_TYPEID_EXPR):
             if node.type.is_integer and node.constant is not None:
-                # A default argument, a template's argument or an offsetof.
+                # An offsetof has children; a default argument has none.
                 return (
-                    unknown(Number.of(SizeOf(1, True)), value=node.constant)
-                    if node.children
-                    else Number.of(node.constant)
+                    unknown(_SOME_BYTES, value=node.constant) if node.children else Number.of(node.constant)
                 )
             # This includes a call that did not compile, which may have changed its arguments.
             for operand in node.operands:
