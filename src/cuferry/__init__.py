@@ -50,8 +50,8 @@ else:
         "transfer.packed": "pack Image",
         "transfer.value": "DeviceValue",
         "errors": "Error ArgumentError CapacityError CompileError ConversionError DeclarationError "
-        "DeviceError ImageError KernelFault OutOfMemoryError RangeError StateError ToolchainError "
-        "UnknownNameError",
+        "DeviceError ExportError ImageError KernelFault OutOfMemoryError RangeError StateError "
+        "ToolchainError UnknownNameError",
         "model.numbers": "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128 "
         + " ".join(f"{stem}{count}" for stem in _VECTORS.split() for count in "1234"),
     }

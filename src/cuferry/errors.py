@@ -42,6 +42,10 @@ class ImageError(Error, ValueError):
     """Bytes from a kernel or from storage that do not describe a valid value."""
 
 
+class ExportError(Error, BufferError, AttributeError):
+    """A value that an array protocol cannot describe."""
+
+
 class CapacityError(Error, OverflowError):
     """A kernel pushed more elements than a Mirror had room for."""
 

@@ -43,8 +43,7 @@ public:
     void begin(queue on) {
         std::lock_guard<std::mutex> lock(mutex_);
         if (on.capturing) return begin_capture(on.stream);
-        if (pending_ && (last_ != on.stream || address_of(last_) == cu::per_thread_stream))
-            api().check(api().cuStreamWaitEvent(on.stream, finished(), 0), "cuStreamWaitEvent");
+        join(on);
         if (std::exchange(on_host_, false)) owner_.prefetch(start_, bytes_, on.stream);
     }
 
@@ -52,9 +51,11 @@ public:
     void end(queue on) {
         if (on.capturing) return;
         std::lock_guard<std::mutex> lock(mutex_);
+        join(on); // Another thread may have added work since `begin`.
         pending_ = true;
-        recorded_ = false;
+        recorded_ = joined_ = false;
         last_ = on.stream;
+        last_id_ = on.id;
         // Only the legacy stream is sure to exist later, so only its event can wait until it is needed.
         if (last_) finished();
     }
@@ -90,6 +91,14 @@ private:
         if (!recorded_) api().check(api().cuEventRecord(event_, last_), "cuEventRecord");
         recorded_ = true;
         return event_;
+    }
+
+    /// Makes `on` wait for the pending work, unless it does already.
+    void join(queue on) {
+        if (!pending_ || last_id_ == on.id || (joined_ && joiner_ == on.id)) return;
+        api().check(api().cuStreamWaitEvent(on.stream, finished(), 0), "cuStreamWaitEvent");
+        joined_ = true;
+        joiner_ = on.id;
     }
 
     /// A graph cannot depend on work outside it, so the host waits for that work instead.
@@ -157,8 +166,9 @@ private:
 
     std::mutex mutex_;
     stream_t last_ = nullptr;
+    unsigned long long last_id_ = 0, joiner_ = 0;
     handle event_ = nullptr;
-    bool pending_ = false, recorded_ = false, on_host_ = false;
+    bool pending_ = false, recorded_ = false, joined_ = false, on_host_ = false;
     std::atomic<bool> exported_{false};
 };
 

@@ -136,6 +136,10 @@ inline void add_order_calls(driver& api) {
     api.cuCtxSynchronize = [] { return machine().run_all(); };
     api.cuStreamCreate = [](stream_t* fresh, unsigned) { return *fresh = machine().create_stream(), 0; };
     api.cuStreamDestroy = [](stream_t on) { return machine().destroy_stream(on), 0; };
+    api.cuStreamGetId = [](stream_t on, unsigned long long* id) {
+        const mark end = machine().end_of(on);
+        return end.on ? *id = end.on->id, 0 : cu::invalid_value;
+    };
     api.cuStreamGetFlags = [](stream_t, unsigned* flags) { return *flags = cu::non_blocking, 0; };
     api.cuStreamGetCtx = [](stream_t on, handle* context) {
         const mark end = machine().end_of(on);

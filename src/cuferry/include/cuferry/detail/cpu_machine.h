@@ -22,6 +22,7 @@ public:
         std::deque<std::function<void()>> work;
         size_t issued = 0, done = 0;
         handle context = nullptr;
+        unsigned long long id = 0;
     };
 
     /// A point in a stream's work.
@@ -120,6 +121,7 @@ public:
         fresh->context = context();
         const std::lock_guard<std::mutex> lock(mutex_);
         const auto name = reinterpret_cast<stream_t>(fresh.get());
+        fresh->id = ++streams_made_;
         streams_[name] = fresh;
         return name;
     }
@@ -204,6 +206,7 @@ private:
     std::map<address, block> blocks_;
     std::map<stream_t, std::shared_ptr<stream>> streams_;
     std::vector<std::shared_ptr<stream>> orphans_;
+    unsigned long long streams_made_ = 0;
     std::atomic<size_t> used_{0}, unreaped_{0}, queued_{0};
 };
 

@@ -18,6 +18,8 @@ namespace detail {
 struct queue {
     stream_t stream = nullptr;
     bool capturing = false;
+    /// 0 for the legacy stream. Unlike a handle, it is never given to a later stream.
+    unsigned long long id = 0;
 };
 
 /// Where an address lives. Memory that the driver does not know has `type` 0.
@@ -43,13 +45,13 @@ public:
                     "this process was forked after its parent used the device, so it cannot use the "
                     "parent's device or values. Start workers with the 'spawn' or 'forkserver' method.");
             api_.check(api_.cuCtxGetCurrent(&previous_), "cuCtxGetCurrent");
-            if (previous_ == owner.context_)
-                previous_ = nullptr;
-            else
-                api_.check(api_.cuCtxSetCurrent(owner.context_), "cuCtxSetCurrent");
+            if (previous_ == owner.context_) return;
+            api_.check(api_.cuCtxSetCurrent(owner.context_), "cuCtxSetCurrent");
+            // No context means device 0 to every library, so only that one may stay.
+            restore_ = previous_ || owner.ordinal != 0;
         }
         ~scope() {
-            if (previous_) api_.cuCtxSetCurrent(previous_);
+            if (restore_) api_.cuCtxSetCurrent(previous_);
         }
         scope(const scope&) = delete;
         scope& operator=(const scope&) = delete;
@@ -57,6 +59,7 @@ public:
     private:
         const driver& api_;
         handle previous_ = nullptr;
+        bool restore_ = false;
     };
 
     device(const driver& table, int index) : api(table), ordinal(index), staging(api), dropped(api) {
@@ -96,7 +99,9 @@ public:
         if (context != context_)
             throw error("the stream does not belong to device " + std::to_string(ordinal) +
                         ", which holds the value. Use a stream of that device.");
-        return {stream, capturing != 0};
+        unsigned long long id = 0;
+        if (!capturing) api.check(api.cuStreamGetId(stream, &id), "cuStreamGetId");
+        return {stream, capturing != 0, id + 1};
     }
 
     /// The queue for a transfer, which a graph could not replay: its staging chunks are reused.

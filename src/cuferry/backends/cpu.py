@@ -1,0 +1,59 @@
+"""The CPU back end. Its code is a shared object that the host compiler built."""
+
+from __future__ import annotations
+
+import ctypes
+import tempfile
+
+from .. import _native
+from ..errors import DeviceError, UnknownNameError
+from .interface import Backend, Library
+
+# Those of a current GPU, so that a launch is refused here if it would be there.
+_MOST_THREADS, _MOST_SHARED = 1024, 227 * 1024
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    arch = "cpu"
+
+    def __init__(self, ordinal: int) -> None:
+        super().__init__(_native.open_device(None, ordinal))
+
+    @staticmethod
+    def count() -> int:
+        return 1
+
+    @staticmethod
+    def current_ordinal() -> int:
+        return 0
+
+    def load(self, image: bytes) -> Library:
+        return _SharedObject(image)
+
+    def prepare(self, function: int, parameter_sizes: list[int], shared: int) -> tuple[int, int, int]:
+        return _native.cpu_function(function, parameter_sizes), _MOST_THREADS, _MOST_SHARED
+
+
+class _SharedObject:
+    def __init__(self, image: bytes) -> None:
+        # A file of its own gives each module its own variables.
+        with tempfile.NamedTemporaryFile(prefix="cuferry-", suffix=".so") as file:
+            file.write(image)
+            file.flush()
+            try:
+                self._library = ctypes.CDLL(file.name)
+            except OSError as error:
+                raise DeviceError(
+                    f"The compiled module could not be loaded: {error}. "
+                    "If the temporary folder may not hold programs, set TMPDIR to one that may."
+                ) from None
+
+    def function(self, symbol: str) -> int:
+        try:
+            return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
+        except ValueError:
+            raise UnknownNameError(f"The compiled module does not export `{symbol}`.") from None
+
+    def variable(self, symbol: str, size: int) -> int:
+        return self.function(symbol)

@@ -1,0 +1,247 @@
+"""Checks one argument against a kernel's parameter, and gives the bytes that the kernel gets."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from dataclasses import replace
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _native
+from ..errors import ArgumentError
+from ..model.annotations import resolve
+from ..model.compare import difference
+from ..model.fields import is_record_class
+from ..model.scalars import SCALARS, U64
+from ..model.types import (
+    Columns,
+    Counted,
+    Growable,
+    Matrix,
+    Opaque,
+    Pointer,
+    Span,
+    Struct,
+    Type,
+    children,
+    reachable,
+)
+from ..transfer.borrowing import extent_of, grid_of, is_device_array, with_rank
+from ..transfer.extent import Extent
+from ..transfer.inference import infer
+from ..transfer.mirror import Mirror
+from ..transfer.plan import node_for
+from ..transfer.sources import Borrowing
+from ..transfer.value import Address, DeviceValue
+from ..transfer.wording import found
+
+_POINTERS = Pointer, Counted
+_ON_DEVICE = Pointer, Counted, Span, Matrix, Columns, Growable
+
+
+class Passing(IntEnum):
+    """What a parameter takes of a DeviceValue. In the order of the native enum."""
+
+    ADDRESS = 0
+    VIEW = 1
+    STRUCT = 2
+    # A struct that no kernel can reach through its own pointers.
+    STABLE_STRUCT = 3
+
+
+class Bound(NamedTuple):
+    """`shortcut` lets the launcher bind the next such argument itself."""
+
+    data: bytes
+    blocks: tuple[_native.Block, ...] = ()
+    afterwards: Callable[[], None] | None = None
+    shortcut: Passing | _native.Node | None = None
+
+
+def bind(wanted: Type, value: Any, stream: int) -> Bound:
+    if isinstance(wanted, Opaque):
+        return _bind_unknown(wanted, value, stream)
+    if isinstance(value, Mirror):
+        return _bind_mirror(wanted, value, stream)
+    if isinstance(wanted, Struct) and isinstance(value, DeviceValue):
+        return _bind_struct(wanted, value, stream)
+    if not isinstance(wanted, _ON_DEVICE):
+        return _bind_host(wanted, value, stream)
+    if isinstance(wanted, Growable):
+        raise ArgumentError(f"{wanted} takes a cf.Mirror, not {found(value)}.")
+    if isinstance(value, Address) and isinstance(wanted, _POINTERS):
+        owner = value.owner._extent()
+        owner.viewed_as(children(wanted)[0])
+        return Bound(struct.pack("Q", value), (owner.block,))
+    if isinstance(value, DeviceValue):
+        return _bind_value(wanted, value, stream)
+    if is_device_array(value):
+        return _bind_extent(wanted, extent_of(value, stream), stream, own=False)
+    if value is None and isinstance(wanted, _POINTERS) and not getattr(wanted, "reference", False):
+        return Bound(bytes(8))
+    if isinstance(value, int | np.integer):
+        fix = "A bare integer says nothing of what it points to. Pass the DeviceValue or device array itself."
+        raise ArgumentError(f"the kernel takes {wanted}, but got {found(value)}. {fix}")
+    fix = "Upload it with cf.to_device(), or keep it in a cf.Mirror."
+    raise ArgumentError(
+        f"the kernel takes {wanted} in device memory, but got {found(value)} on the host. {fix}"
+    )
+
+
+def _require_same(wanted: Type, given: Type) -> None:
+    if problem := difference(wanted, given):
+        raise ArgumentError(problem)
+
+
+def _bind_host(wanted: Type, value: Any, stream: int) -> Bound:
+    """A number, or a struct of numbers and device arrays. It needs no allocation."""
+    if isinstance(wanted, Struct) and is_record_class(type(value)):
+        own = resolve(type(value))
+        _require_same(wanted, own)
+        wanted = own
+    node = node_for(wanted)
+    packed = _native.pack(node, value, Borrowing(None, stream), "").by_value()
+    if isinstance(packed, str):
+        raise ArgumentError(
+            f"{wanted}{packed} is on the host, where the kernel cannot read it. "
+            "Upload the struct with cf.to_device(), or give the member a device array."
+        )
+    return Bound(packed[0], tuple(packed[1]), shortcut=node if node.flat else None)
+
+
+def _bind_struct(wanted: Struct, value: DeviceValue, stream: int) -> Bound:
+    if value.shape:
+        raise ArgumentError(
+            f"the kernel takes one {wanted}, but got {value._type}. Pass one element, as in d[0]."
+        )
+    place = value._extent()
+    if isinstance(place.element, Pointer):
+        return _bind_struct(wanted, value._contents(), stream)._replace(shortcut=None)
+    _require_same(wanted, place.element)
+    linked = any(isinstance(each, Pointer) for each in reachable(place.element))
+    return Bound(
+        value._struct_bytes(stream), (place.block,), None, Passing.STRUCT if linked else Passing.STABLE_STRUCT
+    )
+
+
+def _bind_value(wanted: Type, value: DeviceValue, stream: int) -> Bound:
+    if isinstance(wanted, Columns) or isinstance(value._type, Columns):
+        _require_same(wanted, value._type)
+        value._block.check_open()
+        return Bound(value._head, (value._block,), shortcut=Passing.VIEW)
+    extent, element = value._extent(), children(wanted)[0]
+    # One pointer or text, as a part, stands for what it holds.
+    if not extent.shape and isinstance(extent.element, _ON_DEVICE) and difference(element, extent.element):
+        return _bind_value(wanted, value._contents(), stream)._replace(shortcut=None)
+    bound = _bind_extent(wanted, extent, stream, own=True)
+    # The verdict holds for every value of this type only if it rests on nothing but the type.
+    type = value._type
+    held = type.element if isinstance(type, Span | Matrix) and extent.shape else type
+    alike = not difference(element, held) and element.align <= held.align and len(bound.blocks) == 1
+    if not alike or bound.afterwards or bound.blocks[0] is not extent.block or extent.readonly:
+        return bound
+    if isinstance(wanted, _POINTERS):
+        return bound if getattr(type, "pitched", False) else bound._replace(shortcut=Passing.ADDRESS)
+    return bound._replace(shortcut=Passing.VIEW) if type.__class__ is wanted.__class__ else bound
+
+
+def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
+    element, const = children(wanted)[0], getattr(wanted, "const", False)
+    if extent.readonly and not const:
+        raise ArgumentError(
+            f"the array is read-only, but the kernel takes {wanted}. Make the parameter const."
+        )
+    if isinstance(wanted, Matrix):
+        matrix = with_rank(extent, element, 2)
+        return Bound(struct.pack("5Q", matrix.start, *grid_of(matrix)), (matrix.block,))
+    if (
+        isinstance(wanted, _POINTERS)
+        and isinstance(element, _POINTERS)
+        and not isinstance(extent.element, _POINTERS)
+    ):
+        return _bind_row_table(children(element)[0], extent, stream)
+    viewed = with_rank(extent, element, 1) if isinstance(wanted, Span) else extent.viewed_as(element)
+    afterwards = None
+    if (
+        own
+        and not viewed.dense
+        and (len(viewed.shape) == 1 or viewed.strides[not viewed.fortran] != viewed.element.size)
+    ):
+        viewed, afterwards = _gathered(viewed, const, stream)
+    elif not viewed.dense or (viewed.fortran and not own):
+        raise ArgumentError(_has_gaps(wanted, viewed, own))
+    words = (viewed.start, viewed.shape[0]) if isinstance(wanted, Span) else (viewed.start,)
+    return Bound(struct.pack(f"{len(words)}Q", *words), (viewed.block,), afterwards)
+
+
+def _has_gaps(wanted: Type, extent: Extent, own: bool) -> str:
+    if not own:
+        return f"{wanted} needs elements side by side, but the strides are {extent.strides}. Make the array contiguous."
+    return (
+        f"the matrix is pitched, with {max(extent.strides)} bytes from one line to the next, and {wanted} would "
+        f"ignore that. Take cuferry::matrix<{extent.element}>, or pass its .ptr and .pitch."
+    )
+
+
+def _gathered(part: Extent, const: bool, stream: int) -> tuple[Extent, Callable[[], None] | None]:
+    """A strided part goes to a kernel as a dense copy, which is copied back if the kernel can write."""
+    copy = part.gathered(stream)
+    copy.block.borrow(part.block)
+    return copy, None if const else lambda: part.copy_from(copy, stream)
+
+
+def _bind_row_table(element: Type, extent: Extent, stream: int) -> Bound:
+    """`T**` from ragged rows or a matrix. Each launch gets its own table, since a kernel may reorder it."""
+    if isinstance(extent.element, Span) and len(extent.shape) == 1:
+        _require_same(Pointer(element), Pointer(extent.element.element))
+        table = replace(extent, element=U64).gathered(stream)
+    else:
+        matrix = with_rank(extent, element, 2)
+        rows, cols, row_stride, col_stride = grid_of(matrix)
+        if cols > 1 and col_stride != matrix.element.size:
+            raise ArgumentError(
+                "a table of rows needs a matrix in C order. Use that order, or take cuferry::matrix."
+            )
+        table = Extent(matrix.block, 0, U64, (rows,), (8,)).scratch(stream)
+        table.block.write(table.start, matrix.start + np.arange(rows, dtype=np.uint64) * row_stride, stream)
+    return Bound(struct.pack("Q", table.start), (table.block, extent.block))
+
+
+def _bind_mirror(wanted: Type, mirror: Mirror, stream: int) -> Bound:
+    if not isinstance(wanted, (Span, Growable, *_POINTERS)):
+        raise ArgumentError(f"a Mirror passes for a span, a pointer or a cuferry::vector, not for {wanted}.")
+    _require_same(Pointer(children(wanted)[0]), Pointer(mirror._element))
+    extent = mirror._on_device(stream, need_length=isinstance(wanted, Span))
+    grows = isinstance(wanted, Growable)
+    data = mirror._vector(stream) if grows else struct.pack("2Q", extent.start, *extent.shape)[: wanted.size]
+    return Bound(data, (extent.block,), None if wanted.const else lambda: mirror._written(pushed=grows))
+
+
+def _bind_unknown(wanted: Opaque, value: Any, stream: int) -> Bound:
+    """A parameter of compiled code, of which only the size is known. The value's own type decides."""
+    given: Type
+    if value is None or isinstance(value, Address):
+        given = Pointer(Opaque("void", 0, 1))
+    elif isinstance(value, Mirror) or is_device_array(value):
+        own = infer(value)
+        views = [Growable(own.element)] if isinstance(value, Mirror) and isinstance(own, Span) else []
+        choices = [Pointer(Opaque("void", 0, 1)), own, *views]
+        given = next((each for each in choices if each.size == wanted.size), own)
+    elif type(value) in (int, float):
+        kind = "float" if isinstance(value, float) else "int" if value < 0 else "uint"
+        given = SCALARS.get((kind, wanted.size)) or infer(value)  # type: ignore[arg-type]
+    else:
+        given = infer(value)
+    if given.size != wanted.size and not isinstance(given, Span | Matrix):
+        raise ArgumentError(
+            f"the kernel takes {wanted.size} bytes here, but {found(value)} has {given.size}."
+        )
+    bound = bind(given, value, stream)
+    if len(bound.data) != wanted.size:
+        raise ArgumentError(
+            f"the kernel takes {wanted.size} bytes here, but a view of {given} has {given.size}."
+        )
+    return bound._replace(shortcut=None)

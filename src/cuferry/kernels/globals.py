@@ -1,0 +1,106 @@
+"""`module.globals`: the `__constant__` and `__device__` variables of a module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _native, backends
+from ..backends import Backend, Library
+from ..errors import ArgumentError, ConversionError, UnknownNameError
+from ..model.scalars import U8
+from ..model.types import Array, Type, is_flat
+from ..model.zeros import zero
+from ..transfer.plan import node_for
+from .arguments import Bound, bind
+from .names import did_you_mean
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    type: Type
+    symbol: str
+
+
+class Globals(Mapping[str, Any]):
+    """Reads and sets variables on the current device. Both wait for all work there, whatever its stream."""
+
+    def __init__(self, variables: Mapping[str, Variable], library_for: Callable[[Backend], Library]) -> None:
+        self._variables, self._library_for = variables, library_for
+        # What variables with pointers were set to, which must outlive every kernel that may read them.
+        self._held: dict[tuple[Backend, str], tuple[Any, Bound]] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        backend, variable, block = self._open(name)
+        data = np.empty(variable.type.size, np.uint8)
+        block.read(block.start, data, 0)
+        if is_flat(variable.type):
+            layout = _native.pack(node_for(variable.type), zero(variable.type), None, name)
+            return _native.read_bytes(data.ctypes.data, layout)
+        value, bound = self._held.get((backend, name), (None, Bound(bytes(len(data)))))
+        if data.tobytes() != bound.data:
+            raise ArgumentError(
+                f"`{name}` is {variable.type}, and holds what a kernel or the source put there. Only numbers, and what was set from Python, can be read."
+            )
+        return value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        backend, variable, block = self._open(name)
+        if is_flat(variable.type):
+            data = _flat_bytes(variable, value)
+        else:
+            bound = self._bound(variable, value, backend)
+            data = np.frombuffer(bound.data, np.uint8)
+        block.write(block.start, data, 0)
+        backend.synchronize()
+        if not is_flat(variable.type):
+            self._held[backend, name] = value, bound
+
+    def _bound(self, variable: Variable, value: Any, backend: Backend) -> Bound:
+        try:
+            bound = bind(variable.type, value, 0)
+        except (ArgumentError, ConversionError) as error:
+            raise ArgumentError(f"`{variable.name}`: {error}") from None
+        if bound.afterwards or any(block.ordinal != backend.ordinal for block in bound.blocks):
+            raise ArgumentError(
+                f"`{variable.name}` can point only to a dense value on device {backend.ordinal}."
+            )
+        for block in bound.blocks:
+            block.mark_exported()
+        return bound._replace(blocks=tuple(block.share() for block in bound.blocks))
+
+    def _open(self, name: str) -> tuple[Backend, Variable, _native.Block]:
+        if name not in self:
+            hint = did_you_mean(str(name), list(self)) or f" Its variables: {', '.join(self) or 'none'}."
+            raise UnknownNameError(f"The module has no variable `{name}`.{hint}")
+        backend, variable = backends.current(), self._variables[name]
+        address = self._library_for(backend).variable(variable.symbol, variable.type.size)
+        backend.synchronize()
+        return backend, variable, backend.block_at(address, variable.type.size)
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(self._variables)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    def __repr__(self) -> str:
+        return (
+            f"<cuferry globals: {'; '.join(f'{each.type} {name}' for name, each in self._variables.items())}>"
+        )
+
+
+def _flat_bytes(variable: Variable, value: Any) -> np.ndarray[Any, Any]:
+    type = variable.type
+    # A variable of compiled code is known only as bytes, which any NumPy value of its size can fill.
+    raw = isinstance(type, Array) and type.element == U8 and isinstance(value, np.ndarray | np.generic)
+    if raw and value.nbytes == type.size and value.dtype.isnative and not value.dtype.hasobject:
+        return np.frombuffer(value.tobytes(), np.uint8)
+    return _native.pack(node_for(type), value, None, variable.name).render()

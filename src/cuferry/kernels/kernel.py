@@ -1,0 +1,68 @@
+"""`Kernel`: a checked launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .. import _native, backends
+from ..backends import Backend, Library
+from ..errors import ArgumentError, ConversionError, StateError
+from ..toolchain.program import Signature
+from .arguments import Bound, Passing, bind
+
+
+class Kernel(_native.Launcher):
+    """Call it with the kernel's arguments, and `threads=` or `grid=` and `block=`; also `shared=` and `stream=`.
+
+    Each argument is checked against the kernel's real parameter before anything is launched.
+    """
+
+    def __init__(self, signature: Signature, library_for: Callable[[Backend], Library]) -> None:
+        self._signature, self._library_for = signature, library_for
+        self._sizes = [parameter.type.size for parameter in signature.parameters]
+        super().__init__(signature.name, self._sizes)
+
+    def forget(self) -> None:
+        """Makes the next launch look its code up again."""
+        self._forget()
+
+    def __repr__(self) -> str:
+        return f"<cuferry kernel {self._signature}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("A kernel cannot be pickled. Pickle its Module.")
+
+    # The native launcher calls the rest.
+
+    def _bind(self, index: int, value: Any, stream: int) -> Bound:
+        parameter = self._signature.parameters[index]
+        try:
+            bound = bind(parameter.type, value, stream)
+        except (ArgumentError, ConversionError, StateError) as error:
+            name = f", `{parameter.name}`" if parameter.name else ""
+            kind = StateError if isinstance(error, StateError) else ArgumentError
+            raise kind(f"{self._signature.name}(): argument {index + 1}{name}: {error}") from None
+        if isinstance(bound.shortcut, _native.Node):
+            self._take_host_type(index, bound.shortcut)
+        elif isinstance(bound.shortcut, Passing) and value._key is not None:
+            self._approve(index, value._key, bound.shortcut)
+        return bound
+
+    def _load(self, ordinal: int | None, shared: int) -> tuple[_native.Device, int, int, int]:
+        backend = backends.current(ordinal)
+        function = self._library_for(backend).function(self._signature.symbol)
+        handle, most_threads, most_shared = backend.prepare(function, self._sizes, shared)
+        if shared > most_shared:
+            raise ArgumentError(
+                f"{self._signature.name}(): shared={shared} is more than the {most_shared} bytes "
+                "that a block of this kernel can have."
+            )
+        return backend.device, handle, most_threads, most_shared
+
+    def _refuse_count(self, given: int) -> NoReturn:
+        wanted = len(self._sizes)
+        raise ArgumentError(
+            f"{self._signature.name}() takes {wanted} argument{'s' * (wanted != 1)}, but got {given}. "
+            f"It is declared as {self._signature}."
+        )

@@ -1,0 +1,113 @@
+// Device memory as Python holds it, and the order of the work on it.
+#pragma once
+
+#include <cuferry/detail/allocation.h>
+
+#include "python.h"
+
+namespace cuferry::native {
+
+class layout;
+
+/// Apart from `memory`, the members are used only under the GIL.
+struct block {
+    template <class... Arguments>
+    explicit block(Arguments&&... arguments) : memory(std::forward<Arguments>(arguments)...) {}
+
+    allocation memory;
+    /// The blocks that this one points into.
+    std::vector<std::shared_ptr<block>> borrowed;
+    /// Rises with each piece of work that may write.
+    u64 version = 0;
+    /// The number of live host arrays over it. They cannot wait for work, so work on it waits instead.
+    size_t viewers = 0;
+};
+
+/// The Python class `Block`. A value and its parts share one, and closing it empties it for them all.
+struct lease {
+    std::shared_ptr<block> held;
+    /// What lies where, if the block holds an image.
+    std::shared_ptr<layout> table = {};
+
+    const std::shared_ptr<block>& get() const {
+        if (!held)
+            raise("StateError", "this value has been closed. Use it before close(), or upload it again.");
+        return held;
+    }
+};
+
+/// The base of DeviceValue: what a launch needs of one, with no call into Python.
+struct value_handle {
+    nb::object owner;
+    lease* memory = nullptr;
+    /// Equal for values that every parameter takes in the same way.
+    nb::object key;
+    address start = 0;
+    /// Its view or, for a struct, its own bytes as they were at the block's `head_version`.
+    std::string head;
+    u64 head_version = 0;
+
+    /// Whether a struct's `head` is what the device holds now.
+    bool head_is_current() const {
+        const block& in = *memory->held;
+        return !head.empty() && head_version == in.version && !in.memory.exported() && !in.viewers;
+    }
+};
+
+inline stream_t stream_at(u64 handle) { return reinterpret_cast<stream_t>(handle); }
+
+/// One piece of work on some blocks, and on all that they borrow.
+class work_on {
+public:
+    void add(const std::shared_ptr<block>& used);
+    /// How often a block was added, itself or as one that another borrows.
+    size_t uses(const block& used) const {
+        return 1 + size_t(std::count(again_.begin(), again_.end(), &used));
+    }
+    device* owner() const { return blocks_.empty() ? nullptr : &blocks_.front()->memory.owner(); }
+
+    void may_write() {
+        for (const auto& each : blocks_) ++each->version;
+    }
+
+    /// Calls `work(stream)` without the GIL, in order with all other work on the blocks.
+    template <class Work>
+    void run(device& on, stream_t stream, bool capturable, Work&& work) {
+        const bool viewed = check(on);
+        without_gil([&] {
+            const device::scope current(on);
+            const queue order = capturable ? on.queue_of(stream) : on.transfer_queue(stream);
+            for (const auto& each : blocks_) each->memory.begin(order);
+            work(order.stream);
+            for (const auto& each : blocks_) each->memory.end(order);
+            if (viewed && !order.capturing) wait();
+        });
+    }
+
+    /// Waits until the host may touch the blocks. Needs a `device::scope`, and no GIL.
+    void wait();
+
+private:
+    /// Refuses blocks of another device, and tells whether any has viewers.
+    bool check(const device& on) const;
+
+    std::vector<std::shared_ptr<block>> blocks_;
+    std::vector<const block*> again_;
+};
+
+/// A transfer to or from one block. `work(device, stream)` runs without the GIL.
+template <class Work>
+void transfer_on(const std::shared_ptr<block>& used, u64 stream, bool writes, Work&& work) {
+    work_on job;
+    job.add(used);
+    if (writes) ++used->version;
+    device& owner = used->memory.owner();
+    job.run(owner, stream_at(stream), false, [&](stream_t on) { work(owner, on); });
+}
+
+void check_range(const lease& in, address at, size_t bytes);
+
+void bind_devices(nb::module_& module);
+void bind_blocks(nb::module_& module);
+
+} // namespace cuferry::native

@@ -1,0 +1,112 @@
+// What lies where in an image. An image has two segments: the leaves, which are runs of flat elements and
+// come straight from their sources; and the frame, which holds every pointer and view.
+#pragma once
+
+#include "block.h"
+#include "buffer.h"
+#include "node.h"
+
+namespace cuferry::native {
+
+/// A segment in the top two bits and an offset within it, so that a walk can name places in the frame before
+/// it knows where the leaves end. The root's own view is the head, which stays on the host.
+using place = u64;
+constexpr place in_head = u64(1) << 62, in_frame = u64(2) << 62, nowhere = 0;
+
+constexpr size_t within(place at) { return at & (in_head - 1); }
+
+/// What a region was on the host. The values are part of the stored format.
+enum class form : std::uint8_t { objects, array, table, text, single, pointees };
+enum class arrangement : std::uint8_t { run, matrix, columns };
+
+/// Elements of one type that one view holds; or objects that are only pointed to.
+struct region {
+    place start;
+    size_t count;
+    /// Where its view is.
+    place slot;
+    const node* element;
+    /// The index of its grid, or of its first pointee.
+    std::uint32_t detail;
+    form was;
+    arrangement arranged;
+};
+
+/// The shape of a matrix. Columns keep their stride in `row_stride`.
+struct grid {
+    size_t rows, cols, row_stride, col_stride, fortran;
+
+    size_t lines() const { return fortran ? cols : rows; }
+    size_t width() const { return fortran ? rows : cols; }
+    size_t pitch() const { return fortran ? col_stride : row_stride; }
+    bool operator==(const grid& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
+};
+
+/// A device array that a view points to. A run is one row.
+struct loan {
+    place slot;
+    address start;
+    grid shape;
+    const node* element;
+    nb::object original;
+    std::shared_ptr<block> memory;
+};
+
+class layout {
+public:
+    buffer<region> leaves, frame;
+    std::vector<grid> grids;
+    std::vector<loan> loans;
+    /// For each pointee, where the first pointer to it is.
+    buffer<place> pointee_slots;
+    size_t frame_start = 0, bytes = 0;
+    /// What errors call the root.
+    std::string name;
+    /// The pointees in the order in which a walk meets them since the last `into=`; empty for their own
+    /// order.
+    std::vector<std::uint32_t> pointee_order;
+
+    /// Whether a kernel is known to have changed a length, so that the caller's arrays may rightly differ.
+    bool resized = false;
+
+    size_t offset_of(place at) const { return at >= in_frame ? frame_start + within(at) : at; }
+    place place_at(size_t offset) const {
+        return offset >= frame_start ? in_frame + (offset - frame_start) : offset;
+    }
+    size_t extent(const region& of) const;
+
+    /// The last region that starts at or before `at` in its segment, or null.
+    const region* region_at(place at) const;
+    /// How many `element`s in a row start at `at`, which is in `of`. 0 if there is none.
+    size_t room(const region& of, place at, const node& element) const;
+    const region* region_for(place slot) const;
+    const loan* loan_for(place slot) const;
+    void index_loans();
+
+    /// The path, as the value was sent, of the view or pointer at `slot`, or of the `type` that starts there.
+    std::string path_of(place slot, const node* type = nullptr) const;
+
+private:
+    /// An element, or in columns a member of one, and a byte within it.
+    struct position {
+        const node* type;
+        size_t index, remaining, inner;
+        const member* column;
+    };
+    position position_in(const region& of, place at) const;
+
+    mutable std::vector<const region*> by_slot_;
+    mutable size_t recent_[2] = {0, 0};
+};
+
+/// Where a member of a struct lies: beside the others, or with `stride` in row `index` of its column.
+struct record_place {
+    place start;
+    size_t stride = 0, index = 0;
+
+    place of(const member& each) const {
+        return stride ? start + stride * each.before + index * each.type->size : start + each.offset;
+    }
+};
+
+} // namespace cuferry::native

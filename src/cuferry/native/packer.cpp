@@ -1,0 +1,288 @@
+#include "packer.h"
+
+#include "quick.h"
+
+namespace cuferry::native {
+
+void changed_size() {
+    throw misfit{
+        "the list changed its length while it was being read. Keep other threads and properties from "
+        "changing a value during a transfer."};
+}
+
+std::unique_ptr<packing> pack(const node& type, nb::handle value, nb::handle context,
+                              const std::string& name) {
+    std::unique_ptr<packing> earlier;
+    std::vector<packer::link> seeds;
+    for (;;) {
+        auto out = std::make_unique<packing>();
+        out->root = &type;
+        out->table->name = name;
+        packer walker(*out, context);
+        if (walker.walk(value.ptr(), seeds)) return out;
+        if (earlier) throw misfit{"it changed while it was being read.", "ConversionError", name};
+        seeds = walker.true_pointees();
+        earlier = std::move(out); // It keeps the seeds alive.
+    }
+}
+
+packer::packer(packing& out, nb::handle context)
+    : out_(out), table_(*out.table), context_(context), tracking_(out.root->links),
+      origins_{0, address_of(out.head), 0} {}
+
+bool packer::walk(PyObject* value, const std::vector<link>& seeds) {
+    const node& root = *out_.root;
+    under([&] { return table_.name; },
+          [&] {
+              if (root.is_view()) return write(root, value, in_head);
+              const region only{0, 1, in_head, &root, 0, form::single, arrangement::run};
+              write(root, value, reserve(only, root.size, false, root.align));
+          });
+    drain_tasks();
+    for (const link& seed : seeds) {
+        if (!known_.of(*seed.target, seed.object)) add_pointee(seed);
+        drain_tasks();
+    }
+    while (!links_.empty()) {
+        if (const link* soon = links_.peek(6); soon && is_direct(*soon->target, soon->object))
+            for (const member& each : soon->target->members)
+                __builtin_prefetch(peek(*soon->target, each, soon->object));
+        if (const link* later = links_.peek(12)) __builtin_prefetch(later->object);
+        follow(links_.pop());
+        drain_tasks();
+        tick();
+    }
+    if (stored_twice_) return false;
+    check_identities();
+
+    table_.frame_start = out_.frame.empty() ? leaves_end_ : round_up(leaves_end_, frame_align_);
+    table_.bytes = table_.frame_start + out_.frame.size();
+    table_.index_loans();
+    if (!out_.frame.empty())
+        out_.pieces.push({table_.frame_start, out_.frame.size(), out_.frame.begin(), nullptr});
+    return true;
+}
+
+void packer::drain_tasks() {
+    while (!tasks_.empty()) {
+        const task next = tasks_.pop();
+        lineage_ = next.lineage;
+        under([&] { return table_.path_of(next.slot); },
+              [&] {
+                  if (next.items)
+                      return write_items(*next.element, next.items, next.count, next.start, next.stride);
+                  for (size_t i = 0; i < next.count; ++i)
+                      under([&] { return subscript(i); },
+                            [&] {
+                                write_cell(*next.element, *next.cells, next.first + i,
+                                           next.start + i * next.element->size);
+                            });
+              });
+    }
+    lineage_ = 0;
+}
+
+void packer::write(const node& type, PyObject* value, place where) {
+    switch (type.what) {
+    case kind::scalar: return put_any_number(type.scalar, type.type, value, at(where));
+    case kind::vector:
+    case kind::array: return write_along(*type.element, type.axes.data(), type.axes.size(), value, where);
+    case kind::record: return write_record(type, value, {where});
+    case kind::pointer:
+        if (value != Py_None) links_.push({type.element, out_.sources.hold(value), where});
+        return;
+    case kind::counted: return void(write_run(type, value, where));
+    case kind::span: {
+        const size_t count = write_run(type, value, where);
+        return store(at(where) + 8, count);
+    }
+    case kind::str:
+    case kind::bytes: return write_text(type, value, where);
+    case kind::matrix: return write_matrix(type, value, where);
+    case kind::columns: return write_columns(type, value, where);
+    }
+}
+
+void packer::write_along(const node& element, const axis* along, size_t rank, PyObject* value, place where) {
+    if (!rank) return write(element, value, where);
+    nb::object source = open(element, value, rank, nb::none());
+    if (PyArray_CheckExact(source.ptr())) {
+        PyArrayObject* const array = as_array(source);
+        size_t bytes = element.size, extent = element.size;
+        bool fits = true;
+        for (size_t i = 0; i < rank; ++i) {
+            fits = fits && size_t(PyArray_DIM(array, int(i))) == along[i].extent;
+            bytes *= along[i].extent;
+            extent += (along[i].extent - 1) * along[i].stride;
+        }
+        if (fits && bytes == extent)
+            return array_reader(array, element, along, rank).read(PyArray_DATA(array), 0, bytes, at(where));
+        if (fits) source = checked(PySequence_List(source.ptr()));
+    }
+    if (!is_sequence(source.ptr()) || size_t(PySequence_Fast_GET_SIZE(source.ptr())) != along->extent) {
+        nb::list shape;
+        for (size_t i = 0; i < rank; ++i) shape.append(along[i].extent);
+        call_hook("refuse_shape", nb::handle(value), element.type, shape);
+    }
+    for (size_t i = 0; i < along->extent; ++i) {
+        if (size_t(PySequence_Fast_GET_SIZE(source.ptr())) != along->extent) changed_size();
+        const nb::object item = nb::borrow(PySequence_Fast_GET_ITEM(source.ptr(), i));
+        under([&] { return subscript(i); },
+              [&] { write_along(element, along + 1, rank - 1, item.ptr(), where + i * along->stride); });
+    }
+}
+
+void packer::write_items(const node& element, PyObject* items, size_t count, place start, size_t stride) {
+    if (!element.flat) {
+        out_.relocations.make_room(count);
+        out_.sources.make_room(count);
+    }
+    for (size_t i = 0;; ++i) {
+        if (size_t(PySequence_Fast_GET_SIZE(items)) != count) changed_size();
+        if (i == count) return;
+        PyObject* const* const values = PySequence_Fast_ITEMS(items);
+        prefetch_ahead(element, values, i, count);
+        const nb::object item = nb::borrow(values[i]);
+        under([&] { return subscript(i); },
+              [&] {
+                  if (stride) return write_record(element, item.ptr(), {start, stride, i});
+                  write(element, item.ptr(), start + i * element.size);
+              });
+        tick();
+    }
+}
+
+void packer::write_record(const node& record, PyObject* value, record_place where) {
+    if (tracking_ && record.pointed) note_by_value(record, value, where.stride ? ~place(0) : where.start);
+    write_members(record, value, where);
+}
+
+void packer::write_members(const node& record, PyObject* value, record_place where) {
+    const std::uint32_t outer = lineage_;
+    if (record.recursive) descend_into(record, value);
+    nb::object stand_in;
+    const auto cls = nb::handle(reinterpret_cast<PyObject*>(Py_TYPE(value)));
+    const bool usual = cls.is(record.cls) || (accepted_.first == &record && cls.is(accepted_.second)) ||
+                       (PyDict_CheckExact(value) && size_t(PyDict_GET_SIZE(value)) == record.members.size());
+    if (!usual) {
+        stand_in = call_hook("as_record", nb::handle(value), record.type);
+        if (stand_in.ptr() == value && !has_items(value)) accepted_ = {&record, nb::borrow(cls)};
+        value = stand_in.ptr();
+    }
+    const bool direct = is_direct(record, value);
+    for (const member& each : record.members) {
+        if (each.is_count) continue;
+        const node& type = *each.type;
+        PyObject* const seen = direct ? peek(record, each, value) : nullptr;
+        if (seen && type.what == kind::scalar && !each.width &&
+            put_number(type.scalar, seen, at(where.of(each))))
+            continue;
+        const nb::object held = seen ? nb::borrow(seen) : fetch(record, each, value);
+        under([&] { return each.step(); },
+              [&] {
+                  if (!held) call_hook("refuse_missing", nb::handle(value), record.type, each.name);
+                  if (each.width) return write_bits(each, held.ptr(), where.of(each));
+                  if (!each.count) return write(type, held.ptr(), where.of(each));
+                  write_count(each, write_run(type, held.ptr(), where.of(each)), where);
+              });
+    }
+    lineage_ = outer;
+}
+
+void packer::write_bits(const member& field, PyObject* value, place where) {
+    char bytes[8];
+    put_any_number(field.type->scalar, field.type->type, value, bytes);
+    const __int128 whole = load_integer(field.type->scalar, bytes);
+    if (!range_of(field.type->scalar, field.width).holds(whole))
+        throw misfit{text_of(value) + " does not fit in a bit-field of " + std::to_string(field.width) +
+                     " bits."};
+    const auto bits = (whole & ((__int128(1) << field.width) - 1)) << field.shift;
+    for (unsigned i = 0; 8 * i < field.shift + field.width; ++i) at(where)[i] |= char(bits >> 8 * i);
+}
+
+void packer::write_count(const member& pointer, size_t count, record_place where) {
+    const member& counter = *pointer.count;
+    char* const out = at(where.of(counter));
+    if (!range_of(counter.type->scalar).holds(count))
+        throw misfit{"its length, " + std::to_string(count) + ", does not fit in `" + text_of(counter.name) +
+                     "`, which is " + text_of(counter.type->type) + ". Give the count a wider type."};
+    if (const auto before = size_t(load_integer(counter.type->scalar, out));
+        pointer.shares_count && before != count)
+        throw misfit{"it has " + std::to_string(count) + " elements, but it shares the count `" +
+                     text_of(counter.name) + "` with a member that has " + std::to_string(before) + "."};
+    std::memcpy(out, &count, counter.type->size);
+}
+
+void packer::descend_into(const node& record, PyObject* value) {
+    if (std::exchange(nested_.of(record, value), 1))
+        for (std::uint32_t up = lineage_; up; up = ancestors_[up - 1].parent)
+            if (ancestors_[up - 1].object == value)
+                throw misfit{
+                    "this object holds itself by value, so its copy would never end. Declare the member "
+                    "that leads back to it with cf.Ptr."};
+    ancestors_.push({out_.sources.hold(value), lineage_});
+    lineage_ = std::uint32_t(ancestors_.size());
+}
+
+void packer::note_by_value(const node& record, PyObject* value, place where) {
+    std::uint32_t& number = known_.of(record, value);
+    if (number) {
+        entries_[number - 1].twice = true;
+        stored_twice_ = stored_twice_ || entries_[number - 1].pointee;
+    } else {
+        entries_.push({where, &record, out_.sources.hold(value), 0, false, false});
+        number = std::uint32_t(entries_.size());
+    }
+}
+
+void packer::follow(const link& pointer) {
+    const std::uint32_t number =
+        pointer.target->what == kind::record ? known_.of(*pointer.target, pointer.object) : 0;
+    if (!number) return point(pointer.slot, add_pointee(pointer));
+    entry& found = entries_[number - 1];
+    if (!std::exchange(found.pointed, true) && found.pointee && !table_.pointee_slots[found.pointee - 1])
+        table_.pointee_slots[found.pointee - 1] = pointer.slot;
+    point(pointer.slot, found.at);
+}
+
+place packer::add_pointee(const link& pointer) {
+    const node& type = *pointer.target;
+    const auto index = std::uint32_t(table_.pointee_slots.size());
+    table_.pointee_slots.push(pointer.slot);
+    const place where = reserve({0, 1, nowhere, &type, index, form::pointees, arrangement::run}, type.size,
+                                false, type.align);
+    under([&] { return table_.path_of(pointer.slot); },
+          [&] {
+              if (type.what != kind::record) return write(type, pointer.object, where);
+              entries_.push({where, &type, pointer.object, index + 1, false, false});
+              known_.of(type, pointer.object) = std::uint32_t(entries_.size());
+              write_members(type, pointer.object, {where});
+          });
+    return where;
+}
+
+std::vector<packer::link> packer::true_pointees() const {
+    std::vector<link> seeds;
+    for (const entry& each : entries_)
+        if (each.pointee && !each.twice) seeds.push_back({each.type, each.object, nowhere});
+    return seeds;
+}
+
+void packer::check_identities() const {
+    for (const entry& each : entries_) {
+        if (!each.pointed || (!each.twice && each.at != ~place(0))) continue;
+        const place* const slot =
+            std::find_if(out_.relocations.begin(), out_.relocations.end(), [&](place where) {
+                const region* const holder = table_.region_for(where);
+                return !holder && load<place>(at(where)) == each.at;
+            });
+        throw misfit{
+            each.twice
+                ? "it points to an object that is held by value in several places, so there is no one "
+                  "copy to point to. Hold the object once, and point to it elsewhere."
+                : "it points to an element of a Columns, whose members lie apart. Use an index, or a Vec.",
+            "ConversionError", table_.path_of(*slot)};
+    }
+}
+
+} // namespace cuferry::native

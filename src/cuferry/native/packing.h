@@ -1,0 +1,51 @@
+// An image that is ready to cross: its layout, its bytes or where they are, and its relocations.
+#pragma once
+
+#include "arrays.h"
+#include "layout.h"
+
+namespace cuferry::native {
+
+struct packing {
+    static constexpr size_t head_bytes = 40;
+
+    packing() = default;
+    packing(const packing&) = delete;
+
+    std::shared_ptr<layout> table = std::make_shared<layout>();
+    const node* root = nullptr;
+    char head[head_bytes] = {};
+    buffer<char> frame;
+    /// Where the frame and the head hold places that are to become addresses.
+    buffer<place> relocations;
+    /// The leaves and, once the walk is over, the frame.
+    buffer<piece> pieces;
+
+    /// What the pieces point into.
+    references sources;
+    std::vector<buffer<char>> snapshots;
+    std::vector<std::unique_ptr<array_reader>> readers;
+
+    char* slot(place at) { return (at >= in_frame ? frame.begin() : head) + within(at); }
+
+    /// Turns places into addresses, for an image at `base` that is laid out as `in`.
+    void relocate(const layout& in, address base);
+    /// The root's view or, for a root that is no view, its bytes.
+    nb::bytes root_bytes() const;
+};
+
+/// Walks `value`. `context` goes to the hooks, which need it to borrow a device array.
+std::unique_ptr<packing> pack(const node& type, nb::handle value, nb::handle context,
+                              const std::string& name);
+
+/// Throws a misfit unless `fresh` is laid out as `old` is.
+void require_same(const packing& fresh, const layout& old);
+
+/// Moves the pieces of `fresh` onto a part of `old`: its root elements lie `stride` bytes apart from `start`.
+/// Returns the loans that `old` has once they are uploaded.
+std::vector<loan> refit(packing& fresh, const layout& old, place start, ptrdiff_t stride);
+
+void bind_packings(nb::module_& module);
+void bind_stored(nb::module_& module);
+
+} // namespace cuferry::native

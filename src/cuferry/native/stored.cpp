@@ -1,0 +1,160 @@
+// The tables of a stored image: written from a packing, and checked before they become one again.
+// transfer/packed.py describes the format.
+#include <nanobind/stl/unique_ptr.h>
+
+#include "packing.h"
+
+namespace cuferry::native {
+namespace {
+
+constexpr size_t region_words = 7, grid_words = 5;
+
+nb::object new_words(size_t count, u64*& words) {
+    auto length = npy_intp(count);
+    nb::object array = checked(PyArray_SimpleNew(1, &length, NPY_UINT64));
+    words = static_cast<u64*>(PyArray_DATA(as_array(array)));
+    return array;
+}
+
+template <class T>
+nb::object words_of(const T* first, size_t count) {
+    u64* words = nullptr;
+    nb::object array = new_words(count * (sizeof(T) / 8), words);
+    if (count) std::memcpy(words, first, count * sizeof(T));
+    return array;
+}
+
+std::vector<const node*> nodes_of(nb::handle list) {
+    std::vector<const node*> nodes;
+    for (nb::handle each : list) nodes.push_back(nb::cast<const node*>(each));
+    return nodes;
+}
+
+/// Regions, grids, pointee slots and relocations. A region names its element by its index in `types`.
+nb::tuple tables_of(const packing& self, nb::handle types) {
+    const layout& table = *self.table;
+    const auto nodes = nodes_of(types);
+    u64* next = nullptr;
+    const nb::object regions = new_words((table.leaves.size() + table.frame.size()) * region_words, next);
+    for (const auto* all : {&table.leaves, &table.frame})
+        for (const region& each : *all) {
+            const auto type = u64(std::find(nodes.begin(), nodes.end(), each.element) - nodes.begin());
+            for (const u64 word : {each.start, each.count, each.slot, type, u64(each.detail), u64(each.was),
+                                   u64(each.arranged)})
+                *next++ = word;
+        }
+    return nb::make_tuple(regions, words_of(table.grids.data(), table.grids.size()),
+                          words_of(table.pointee_slots.begin(), table.pointee_slots.size()),
+                          words_of(self.relocations.begin(), self.relocations.size()));
+}
+
+void require(bool condition, const char* what) {
+    if (!condition)
+        throw misfit{std::string("the image is damaged: ") + what + ". Pack the value again.", "ImageError"};
+}
+
+struct words {
+    const char* first;
+    size_t count;
+
+    words(nb::handle array, size_t multiple)
+        : first(PyArray_BYTES(as_array(array))), count(size_t(PyArray_NBYTES(as_array(array))) / 8) {
+        require(count % multiple == 0, "a table ends inside an entry");
+    }
+    u64 operator[](size_t i) const { return load<u64>(first + 8 * i); }
+};
+
+/// Whether a region is one that the packer could have made, with sizes too small to overflow.
+bool is_sound(const layout& table, const region& each) {
+    const node& element = *each.element;
+    const auto fits = [&](size_t count, size_t size) { return !size || count <= table.bytes / size; };
+    if (each.arranged == arrangement::run)
+        return fits(each.count, element.size) &&
+               (each.was != form::pointees || each.detail + each.count <= table.pointee_slots.size());
+    if (each.detail >= table.grids.size() || each.was > form::table) return false;
+    const grid& shape = table.grids[each.detail];
+    if (each.arranged == arrangement::columns)
+        return element.what == kind::record && !element.members.empty() && each.count <= shape.row_stride &&
+               fits(shape.row_stride, element.column_bytes());
+    return element.flat && shape.fortran <= 1 &&
+           (shape.fortran ? shape.row_stride : shape.col_stride) == element.size &&
+           shape.width() <= shape.pitch() / element.size && fits(shape.lines(), shape.pitch()) &&
+           each.count == shape.rows * shape.cols;
+}
+
+void restore_regions(layout& table, const words& regions, const std::vector<const node*>& nodes) {
+    place end = 0;
+    for (size_t i = 0; i < regions.count; i += region_words) {
+        require(regions[i + 3] < nodes.size() && regions[i + 4] <= UINT32_MAX &&
+                    regions[i + 5] <= u64(form::pointees) && regions[i + 6] <= u64(arrangement::columns),
+                "a region has an unknown type");
+        const region each{regions[i],
+                          regions[i + 1],
+                          regions[i + 2],
+                          nodes[regions[i + 3]],
+                          std::uint32_t(regions[i + 4]),
+                          form(regions[i + 5]),
+                          arrangement(regions[i + 6])};
+        const bool framed = each.start >= in_frame;
+        const size_t size = framed ? table.bytes - table.frame_start : table.frame_start;
+        const size_t offset = each.start - (framed ? in_frame : 0);
+        require(each.start >= end && offset <= size && is_sound(table, each) &&
+                    table.extent(each) <= size - offset && (framed || each.element->flat),
+                "a region lies outside its place");
+        end = each.start + table.extent(each);
+        (framed ? table.frame : table.leaves).push(each);
+    }
+}
+
+std::unique_ptr<packing> restore(nb::handle types, nb::handle data, size_t frame_start, nb::bytes head,
+                                 nb::tuple tables) {
+    const auto nodes = nodes_of(types);
+    auto out = std::make_unique<packing>();
+    layout& table = *out->table;
+    const node& root = *(out->root = nodes.at(0));
+    char* const bytes = PyArray_BYTES(as_array(out->sources.hold(data)));
+    table.name = "value";
+    table.bytes = size_t(PyArray_NBYTES(as_array(data)));
+    table.frame_start = frame_start;
+    require(frame_start <= table.bytes && head.size() == (root.is_view() ? root.size : 0),
+            "its sizes disagree");
+    std::memcpy(out->head, head.c_str(), head.size());
+
+    const words grids(tables[1], grid_words), pointees(tables[2], 1), relocations(tables[3], 1);
+    for (size_t i = 0; i < grids.count; i += grid_words)
+        table.grids.push_back(load<grid>(grids.first + 8 * i));
+    for (size_t i = 0; i < pointees.count; ++i) table.pointee_slots.push(pointees[i]);
+    restore_regions(table, words(tables[0], region_words), nodes);
+    const region* const first = table.region_for(in_head);
+    require(first &&
+                (root.is_view() ? first->element == root.element
+                                : first->element == &root && first->start == in_frame && first->count == 1),
+            "it has no root");
+
+    const size_t frame_bytes = table.bytes - frame_start;
+    if (frame_start) out->pieces.push({0, frame_start, bytes, nullptr});
+    if (frame_bytes) {
+        std::memcpy(out->frame.extend(frame_bytes), bytes + frame_start, frame_bytes);
+        out->pieces.push({frame_start, frame_bytes, out->frame.begin(), nullptr});
+    }
+    for (size_t i = 0; i < relocations.count; ++i) {
+        const place at = relocations[i];
+        require(at == in_head ||
+                    (at >= in_frame && at - in_frame < frame_bytes && at - in_frame + 8 <= frame_bytes),
+                "a pointer lies outside it");
+        const auto offset = load<size_t>(out->slot(at));
+        require(offset < table.bytes, "a pointer leads outside it");
+        store(out->slot(at), table.place_at(offset));
+        out->relocations.push(at);
+    }
+    return out;
+}
+
+} // namespace
+
+void bind_stored(nb::module_& module) {
+    module.def("tables_of", &tables_of);
+    module.def("restore", &restore);
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,186 @@
+"""Device arrays of other libraries, and of cuferry, as memory to point to."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _native, backends
+from ..errors import ArgumentError, DeclarationError
+from ..model.dtypes import dtype_of, type_of
+from ..model.scalars import SCALARS
+from ..model.types import Kind, Type
+from .extent import Extent, dense_strides
+from .sources import Borrowing, Downloading, Loan
+from .wording import found
+
+# DLPack's codes for types and devices.
+KINDS: dict[int, Kind] = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
+LEGACY_STREAM = 1
+
+
+class Exporter:
+    """Base of Mirror, which must hear of every use and so cannot be borrowed."""
+
+    __slots__ = ()
+
+
+def is_device_array(value: Any) -> bool:
+    if isinstance(value, _native.Handle | Exporter):
+        return True
+    if isinstance(value, np.ndarray | type):
+        return False
+    if hasattr(value, "is_cuda"):
+        return bool(value.is_cuda)
+    # Asking for the attribute would run it, which may wait for a stream.
+    if hasattr(type(value), "__dlpack_device__") and not hasattr(type(value), "to_pylist"):
+        try:
+            return int(value.__dlpack_device__()[0]) in (CUDA, CUDA_MANAGED)
+        except (BufferError, TypeError, RuntimeError):
+            pass
+    return hasattr(value, "__cuda_array_interface__")
+
+
+def extent_of(value: Any, stream: int) -> Extent:
+    """The memory of a device array, ready in the order of `stream`, and held until the work on it ends."""
+    if isinstance(value, _native.Handle):
+        own: Extent = value._extent()  # type: ignore[attr-defined]
+        return own
+    if hasattr(value, "is_conj") and (value.is_conj() or value.is_neg()):
+        raise ArgumentError(
+            "the tensor's memory holds its conjugate or negative. Call .resolve_conj().resolve_neg()."
+        )
+    if getattr(value, "requires_grad", False):
+        value = value.detach()
+    capsule = _capsule(value, stream) if hasattr(value, "__dlpack__") else None
+    if capsule is None:
+        return _from_interface(value, stream)
+    start, shape, strides, code, bits, _, ordinal, readonly = _native.describe_capsule(capsule)
+    element = SCALARS.get((KINDS[code], bits // 8)) if code in KINDS and bits % 8 == 0 else None
+    if element is None:
+        raise ArgumentError(
+            f"its dtype, {getattr(value, 'dtype', code)}, is none that cuferry knows. Convert it."
+        )
+    if backends.backend() != "cuda":
+        raise ArgumentError("it is on a GPU, but cuferry runs on the CPU back end. Unset CUFERRY_BACKEND.")
+    return _adopt(backends.current(ordinal), capsule, start, element, shape, strides, readonly, stream)
+
+
+def _capsule(value: Any, stream: int) -> Any:
+    """None where only the CUDA array interface can describe the array, as for records."""
+    try:
+        try:
+            return value.__dlpack__(stream=stream or LEGACY_STREAM, max_version=(1, 0))
+        except TypeError:
+            return value.__dlpack__(stream=stream or LEGACY_STREAM)
+    except (BufferError, TypeError, ValueError, RuntimeError) as error:
+        if hasattr(value, "__cuda_array_interface__"):
+            return None
+        raise ArgumentError(f"{found(value)} would not share its memory: {error}") from error
+
+
+def _from_interface(value: Any, stream: int) -> Extent:
+    interface = value.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise ArgumentError("a masked array would lose its mask. Fill it, or send the mask as well.")
+    dtype = _dtype_in(interface)
+    try:
+        element = type_of(dtype)
+    except DeclarationError as error:
+        raise ArgumentError(f"its {error}") from None
+    if not dtype.isnative:
+        raise ArgumentError(f"its dtype, {dtype}, is not in this machine's byte order. Convert it.")
+    start, readonly = interface["data"]
+    backend = backends.current()
+    if start and (ordinal := backend.device.locate(start)) != backend.ordinal:
+        if ordinal < 0:
+            raise ArgumentError(
+                f"its address, {start:#x}, is not memory that the {backend.name} back end knows."
+            )
+        backend = backends.current(ordinal)
+    producer = interface.get("stream")
+    if producer and producer != (stream or LEGACY_STREAM):
+        backend.device.join(stream, producer)
+    shape, strides = tuple(interface["shape"]), tuple(interface.get("strides") or ())
+    return _adopt(backend, value, start or 0, element, shape, strides, readonly, stream)
+
+
+def _dtype_in(interface: dict[str, Any]) -> np.dtype[Any]:
+    fields = interface.get("descr")
+    if not fields or not any(field[0] for field in fields):
+        return np.dtype(interface["typestr"])
+    dtype: np.dtype[Any] = np.lib.format.descr_to_dtype(fields)
+    return dtype
+
+
+def _adopt(
+    backend: backends.Backend,
+    keeper: Any,
+    start: int,
+    element: Type,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    readonly: bool,
+    stream: int,
+) -> Extent:
+    strides = strides or dense_strides(shape, element.size)
+    reaches = (
+        [0] if 0 in shape else [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
+    )
+    first = start + sum(reach for reach in reaches if reach < 0)
+    block = _native.Block.adopt(backend.device, first, sum(map(abs, reaches)) + element.size, keeper, stream)
+    return Extent(block, start, element, shape, strides, readonly)
+
+
+def with_rank(extent: Extent, element: Type, rank: int) -> Extent:
+    viewed = extent.viewed_as(element)
+    if len(viewed.shape) != rank:
+        wanted = "a run" if rank == 1 else "a matrix"
+        raise ArgumentError(f"expected {wanted} of {element}, found the shape {extent.shape}. Reshape it.")
+    return viewed
+
+
+def grid_of(extent: Extent) -> tuple[int, int, int, int]:
+    """The rows, columns and strides of a view of a run or a matrix."""
+    if len(extent.shape) == 1:
+        if not extent.dense:
+            raise ArgumentError(
+                f"its elements are {extent.strides[0]} bytes apart, but a span needs them side by side. "
+                "Make it contiguous."
+            )
+        return 1, extent.shape[0], extent.nbytes, extent.element.size
+    rows, cols = extent.shape
+    steps = [stride for n, stride in zip(extent.shape, extent.strides, strict=True) if n > 1]
+    if rows * cols and any(stride < 0 or stride % extent.element.align for stride in steps):
+        raise ArgumentError(f"a matrix cannot have the strides {extent.strides}. Make it contiguous.")
+    col_stride = extent.strides[1] if cols > 1 else extent.element.size
+    return rows, cols, max(extent.strides[0] if rows > 1 else cols * col_stride, 0), max(col_stride, 0)
+
+
+def lend_or_download(value: Any, element: Type, rank: int, context: Any) -> Any:
+    if isinstance(value, Exporter):
+        raise ArgumentError(
+            "a Mirror cannot be a member. Pass it as an argument of its own, or copy its .read()."
+        )
+    if isinstance(context, Downloading):
+        return value.to_host() if isinstance(value, _native.Handle) else _download(extent_of(value, 0))  # type: ignore[attr-defined]
+    if not isinstance(context, Borrowing):
+        raise ArgumentError(
+            f"{found(value)} is on a device, and only a Vec or Matrix can borrow one. Copy it to the host."
+        )
+    extent = with_rank(extent_of(value, context.stream), element, rank)
+    if context.backend is not None and extent.block.ordinal != context.backend.ordinal:
+        raise ArgumentError(
+            f"it is on device {extent.block.ordinal}, but the value goes to device {context.backend.ordinal}. "
+            "Put both on one device."
+        )
+    return Loan(extent.block, extent.start, grid_of(extent), value)
+
+
+def _download(extent: Extent) -> np.ndarray[Any, Any]:
+    dense = extent if extent.dense else extent.gathered(0)
+    data = np.empty(dense.nbytes, np.uint8)
+    dense.block.read(dense.start, data, 0)
+    return data.view(dtype_of(dense.element)).reshape(dense.shape, order="F" if extent.fortran else "C")

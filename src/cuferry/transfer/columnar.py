@@ -1,0 +1,217 @@
+"""Data that comes column by column, as sources for the packer. No element becomes a Python object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from ..errors import ConversionError
+from ..model.dtypes import dtype_of, type_of
+from ..model.placement import place
+from ..model.scalars import CHAR
+from ..model.types import Counted, Span, Struct, Type, array_of, is_flat
+from .plan import item_of, node_for
+from .sources import Cells
+from .tables import READERS, Array, Records, Rows, Tree, in_column, in_rows, length_of
+from .wording import found, misfit
+
+__all__ = ["as_columns", "as_source", "common_length", "dtype_of", "is_columnar", "type_in"]
+
+_structs: dict[tuple[tuple[str, Type], ...], Struct] = {}
+
+
+def _reader(value: Any) -> Callable[[Any], Tree] | None:
+    homes = (cls.__module__.partition(".")[0] for cls in type(value).__mro__)
+    return next((READERS[home] for home in homes if home in READERS), None)
+
+
+def is_columnar(value: Any) -> bool:
+    return _reader(value) is not None and hasattr(value, "__len__")
+
+
+def _tree(value: Any) -> Tree:
+    reader = _reader(value)
+    assert reader is not None
+    return reader(value)
+
+
+def type_in(value: Any) -> Type:
+    """The type of one element. Records of the same members get the same struct."""
+    return _type_of(_tree(value))
+
+
+def _type_of(tree: Tree) -> Type:
+    if isinstance(tree, Rows):
+        inner = CHAR if tree.text else _type_of(tree.values)
+        fixed = tree.width and not tree.text and is_flat(inner)
+        return array_of(inner, (tree.width or 0,)) if fixed else Span(inner, text=tree.text)
+    if not isinstance(tree, Records):
+        return array_of(type_of(tree.dtype), tree.shape[1:]) if tree.ndim > 1 else type_of(tree.dtype)
+    members = tuple((name, _type_of(column)) for name, column in tree.columns.items())
+    if all(is_flat(type) for _, type in members):
+        return type_of(np.dtype([(name, dtype_of(type)) for name, type in members], align=True))
+    if members not in _structs:
+        struct = Struct(f"Record{len(_structs) or ''}")
+        place({struct: list(members)})
+        _structs.setdefault(members, struct)
+    return _structs[members]
+
+
+def as_source(value: Any, element: Type, rank: int) -> Any:
+    if isinstance(value, Mapping):
+        raise misfit(
+            f"expected a sequence of {element}, found a dict. Only cf.Columns takes a dict of arrays."
+        )
+    tree = _tree(value)
+    if rank == 1 and not is_flat(element):
+        return Cells((length_of(tree),), _cells(tree, element))
+    if rank == 2 and isinstance(tree, Records) and not isinstance(item_of(element)[0], Struct):
+        raise misfit("a matrix takes no table, whose columns may differ in type. Call .to_numpy() on it.")
+    return _array(tree, element, rank)
+
+
+def as_columns(value: Any, struct: Struct) -> dict[str, Any]:
+    tree = _as_records(_tree(value), struct)
+    columns: dict[str, Any] = {}
+    for member in struct.members:
+        if member.name in tree.columns:
+            with in_column(member.name):
+                column = tree.columns[member.name]
+                columns[member.name] = (
+                    _array(column, member.type) if is_flat(member.type) else _objects(column)
+                )
+    return columns
+
+
+def _objects(tree: Tree) -> Any:
+    if isinstance(tree, Records):
+        rows = zip(*map(_objects, tree.columns.values()), strict=True)
+        return [dict(zip(tree.columns, row, strict=True)) for row in rows]
+    if not isinstance(tree, Rows):
+        return tree
+    values = _objects(tree.values)
+    parts = [values[first:last] for first, last in zip(tree.offsets[:-1], tree.offsets[1:], strict=True)]
+    return (
+        [part.tobytes().decode() if tree.text == "str" else part.tobytes() for part in parts]
+        if tree.text
+        else parts
+    )
+
+
+def common_length(columns: Mapping[str, Any], struct: Struct) -> int:
+    """Checks that there is one column for each member, and that all have one length."""
+    counts = {member.type.count for member in struct.members if isinstance(member.type, Counted)}
+    for name in columns:
+        if struct.member(name) is None:
+            raise misfit(f"there is a column `{name}`, but {struct} has no such member. Drop the column.")
+    lengths: dict[str, int] = {}
+    for name in (member.name for member in struct.members if member.name not in counts):
+        if name not in columns:
+            raise misfit(
+                f"{struct} needs this column, but there are only {', '.join(columns) or 'none'}.", f".{name}"
+            )
+        try:
+            lengths[name] = length_of(columns[name])
+        except TypeError:
+            raise misfit(f"expected a column, found {found(columns[name])}.", f".{name}") from None
+        first = next(iter(lengths))
+        if lengths[name] != lengths[first]:
+            raise misfit(
+                f"the column has {lengths[name]} elements, but `{first}` has {lengths[first]}.", f".{name}"
+            )
+    return next(iter(lengths.values()), 0)
+
+
+def _as_records(tree: Tree, struct: Struct) -> Records:
+    if not isinstance(tree, Records):
+        raise misfit(f"expected records of {struct}, found {_described(tree)}.")
+    common_length(tree.columns, struct)
+    return tree
+
+
+def _described(tree: Tree) -> str:
+    if isinstance(tree, Rows):
+        return "text" if tree.text else "lists"
+    return (
+        f"records of {', '.join(tree.columns)}" if isinstance(tree, Records) else f"numbers of {tree.dtype}"
+    )
+
+
+def _array(tree: Tree, element: Type, rank: int = 1) -> Array:
+    """An array that the packer can read as flat elements. Records are interleaved into a new one."""
+    item, axes = item_of(element)
+    if not length_of(tree):
+        return np.empty((0,) * rank + tuple(extent for extent, _ in axes), dtype_of(item))
+    if isinstance(tree, Rows) and not tree.text and rank + len(axes) > 1:
+        lengths = np.diff(tree.offsets)
+        if (ragged := lengths != lengths[0]).any():
+            raise misfit(
+                f"this row has {lengths[ragged.argmax()]} elements, but the first has {lengths[0]}.",
+                f"[{ragged.argmax()}]",
+            )
+        with in_rows(tree.offsets):
+            values = _array(tree.values, item, rank + len(axes) - 1)
+        return values.reshape(len(lengths), lengths[0], *values.shape[1:])
+    if isinstance(item, Struct):
+        records = _as_records(tree, item)
+        columns = {}
+        for member in item.members:
+            with in_column(member.name):
+                columns[member.name] = _array(records.columns[member.name], member.type)
+        array = np.empty(
+            records.length, [(name, each.dtype, each.shape[1:]) for name, each in columns.items()]
+        )
+        for name, column in columns.items():
+            array[name] = column
+        return array
+    if not isinstance(tree, np.ndarray):
+        raise misfit(f"expected {element}, found {_described(tree)}.")
+    return tree
+
+
+def _exact(array: Array, element: Type) -> Array:
+    """The device bytes of flat elements."""
+    if array.ndim == 1 and array.dtype == dtype_of(element) and array.flags.c_contiguous:
+        return array
+    try:
+        return _native.pack(node_for(Span(element)), array, None, "").render()
+    except ConversionError as error:
+        path, _, message = str(error).partition(": ")
+        raise (misfit(message, path) if path[:1] in "[." else misfit(str(error))) from None
+
+
+def _cells(tree: Tree, type: Type) -> Any:
+    if is_flat(type):
+        return _exact(_array(tree, type), type)
+    if isinstance(type, Struct):
+        records, cells = _as_records(tree, type), {}
+        for member in type.members:
+            if member.bits:
+                raise misfit(
+                    f"a column cannot fill a bit-field. Give a list of {type} objects.", f".{member.name}"
+                )
+            if member.name in records.columns:
+                with in_column(member.name):
+                    cells[member.name] = _cells(records.columns[member.name], member.type)
+        return cells
+    if not isinstance(type, Span | Counted):
+        raise misfit(f"columns cannot fill {type}. Give a list of objects.")
+    if isinstance(tree, np.ndarray) and (tree.ndim > 1 or not len(tree)):
+        width = tree.shape[1] if tree.ndim > 1 else 0
+        text = getattr(type, "text", None) if not len(tree) else None
+        tree = Rows(
+            np.arange(len(tree) + 1, dtype=np.int64) * width,
+            tree.reshape(len(tree) * width, *tree.shape[2:]),
+            text,
+        )
+    if not isinstance(tree, Rows) or tree.text != getattr(type, "text", None):
+        raise misfit(
+            f"expected {getattr(type, 'text', None) or f'lists of {type.element}'}, found {_described(tree)}."
+        )
+    if tree.text:
+        return tree.offsets, np.ascontiguousarray(tree.values)  # type: ignore[arg-type]
+    with in_rows(tree.offsets):
+        return tree.offsets, _cells(tree.values, type.element)

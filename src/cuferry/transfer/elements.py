@@ -1,0 +1,152 @@
+"""Which host objects can stand for a run, a matrix or the columns of some element."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..errors import ConversionError
+from ..model.types import Enum, Scalar, Struct, Type, is_flat
+from . import columnar
+from .borrowing import is_device_array, lend_or_download
+from .numbers import check_converts
+from .plan import item_of
+from .sources import Blank, Form, Table
+from .wording import found, misfit, path_in
+
+
+def as_host_array(value: Any) -> np.ndarray[Any, Any] | None:
+    """A plain array over the memory of anything that has one, such as a tensor on the CPU."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise misfit("a masked array would lose its mask. Fill it with .filled(), or send the mask as well.")
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if isinstance(value, np.generic | str | type):
+        return None
+    if hasattr(value, "detach") and hasattr(value, "resolve_conj"):
+        return _tensor_array(value.detach().resolve_conj().resolve_neg())
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        return np.from_dlpack(value) if hasattr(value, "__dlpack__") else None
+
+
+def _tensor_array(tensor: Any) -> np.ndarray[Any, Any]:
+    if str(tensor.dtype) != "torch.bfloat16":
+        return np.asarray(tensor)
+    from ml_dtypes import bfloat16
+
+    # NumPy takes no bfloat16 tensor, so the bits go as another 16-bit type.
+    return np.asarray(tensor.view(tensor.new_empty(0).short().dtype)).view(bfloat16)
+
+
+def as_elements(value: Any, element: Type, rank: int, context: Any) -> Any:
+    """A list, an array or a source that has `rank` dimensions of `element`."""
+    if isinstance(value, Blank):
+        return value
+    if is_device_array(value):
+        return lend_or_download(value, element, rank, context)
+    if columnar.is_columnar(value) or (isinstance(value, Mapping) and isinstance(element, Struct)):
+        return columnar.as_source(value, element, rank)
+    array = None if isinstance(value, bytes | bytearray) and element.size != 1 else as_host_array(value)
+    if array is not None and array.ndim:
+        return _from_array(array, value, element, rank)
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray):
+        return list(value)
+    fix = "Use [] for no elements." if value is None else "Give a list or an array."
+    raise misfit(f"expected {_wanted(element, rank)}, found {found(value)}. {fix}")
+
+
+def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: int) -> Any:
+    item, axes = item_of(element)
+    if not is_flat(element) or array.dtype == object:
+        return array.tolist() if array.dtype.kind in "USTO" else list(array)
+    if array.size == 0 and 0 in array.shape[:rank] and (array.ndim == rank or array.shape == (0,)):
+        return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), columnar.dtype_of(item))
+    if isinstance(value, bytes | bytearray) and isinstance(item, Scalar) and item.kind == "int":
+        return array.view(np.int8)
+    if array.dtype.type in (np.longdouble, np.clongdouble):
+        return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    return array
+
+
+def _wanted(element: Type, rank: int) -> str:
+    return f"{'a sequence' if rank == 1 else f'{rank} dimensions'} of {element}"
+
+
+def refuse_array(array: np.ndarray[Any, Any], element: Type, rank: int) -> NoReturn:
+    item, axes = item_of(element)
+    if isinstance(item, Scalar | Enum):
+        check_converts(array.dtype, item)
+    elif array.dtype.names is None:
+        raise misfit(
+            f"expected {_wanted(element, rank)}, found {found(array)}. Give objects or a structured array."
+        )
+    shape = ", ".join(["n", "m", *"." * rank][:rank] + [str(extent) for extent, _ in axes])
+    raise misfit(
+        f"expected {_wanted(element, rank)}, with shape ({shape}), found {found(array)}. Reshape it."
+    )
+
+
+def refuse_shape(value: Any, element: Type, shape: list[int]) -> NoReturn:
+    raise misfit(f"expected the shape {tuple(shape)} of {element}, found {found(value)}.")
+
+
+def measure_matrix(source: Any, element: Type) -> tuple[int, int, int]:
+    """The rows, the columns and the form."""
+    if isinstance(source, Blank | np.ndarray):
+        return source.shape[0], source.shape[1], getattr(source, "form", Form.ARRAY)
+    cols = 0
+    for i, row in enumerate(source):
+        try:
+            length = len(row)
+        except TypeError:
+            raise misfit(f"expected a row of {element}, found {found(row)}.", f"[{i}]") from None
+        if i and length != cols:
+            raise misfit(
+                f"the rows of a matrix have one length, but this has {length} and the first has {cols}. "
+                "Use cf.Vec[cf.Vec[T]] for ragged rows.",
+                f"[{i}]",
+            )
+        cols = length
+    return len(source), cols, Form.ARRAY if source and isinstance(source[0], np.ndarray) else Form.OBJECTS
+
+
+def as_columns(value: Any, struct: Struct) -> Any:
+    """A list of objects or, for a flat struct, a Table."""
+    if isinstance(value, Blank):
+        return value
+    if is_device_array(value):
+        raise misfit(
+            "Columns cannot borrow a device array. Give host data, or declare the member as a cf.Vec."
+        )
+    form = Form.TABLE if isinstance(value, Mapping) else Form.ARRAY
+    if isinstance(value, Mapping):
+        columns = dict(value)
+    elif columnar.is_columnar(value):
+        columns = columnar.as_columns(value, struct)
+    else:
+        source = as_elements(value, struct, 1, None)
+        if isinstance(source, list):
+            return source
+        if source.ndim != 1 or source.dtype.names is None:
+            refuse_array(source, struct, 1)
+        columns = {name: source[name] for name in source.dtype.names}
+    length = columnar.common_length(columns, struct)
+    if is_flat(struct):
+        return Table((length,), columns, form)
+    lists = [_as_list(column, name) for name, column in columns.items()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _as_list(column: Any, name: str) -> list[Any]:
+    try:
+        return list(column if isinstance(column, list | tuple) else as_host_array(column))  # type: ignore[arg-type]
+    except ConversionError as error:
+        raise misfit(str(error), f".{name}{path_in(error)}") from None
+    except TypeError:
+        raise misfit(f"expected a sequence, found {found(column)}.", f".{name}") from None

@@ -1,0 +1,88 @@
+"""Device memory as other libraries take it: DLPack, the CUDA array interface, and arrays on the host."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _native, backends
+from ..errors import ArgumentError, ExportError
+from ..model.dtypes import dtype_of
+from ..model.types import Enum, Scalar, Struct
+from .borrowing import CPU, CUDA, KINDS, LEGACY_STREAM
+from .extent import Extent, dense_strides
+from .plan import scalar_of
+
+MEMORY = ("device", "managed", "pinned")
+_CODES = {kind: code for code, kind in KINDS.items()}
+_NO_WAIT = -1
+
+
+def dlpack_device(block: _native.Block) -> tuple[int, int]:
+    # Kernels reach managed and pinned memory at the same address, and PyTorch takes neither code.
+    return (CUDA, block.ordinal) if backends.backend() == "cuda" else (CPU, 0)
+
+
+def to_dlpack(extent: Extent, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:
+    items = extent.items()
+    if not isinstance(items.element, Scalar | Enum):
+        raise ExportError(f'DLPack holds only numbers, not {items.element}. Export a member, as in d["x"].')
+    scalar, device = scalar_of(items.element), dlpack_device(extent.block)
+    if dl_device is not None and tuple(dl_device) != device:
+        raise ExportError(f"The value is on DLPack device {device}, not {tuple(dl_device)}. Use to_host().")
+    if stream is not None and (not isinstance(stream, int) or stream < _NO_WAIT):
+        raise ArgumentError(f"DLPack's stream is an integer, not {stream!r}.")
+    handle = 0 if stream in (None, _NO_WAIT) else stream
+    if copy:
+        items = items.gathered(handle)
+    if any(each % scalar.size for each in (items.start, *items.strides)):
+        raise ExportError("DLPack cannot describe a member of a packed struct. Use an aligned struct.")
+    keeper: Any = items.block.share()
+    if device[0] == CPU:
+        items.block.wait()
+        keeper = _native.Viewer(items.block)
+    elif stream == _NO_WAIT:
+        items.block.mark_exported()
+    else:
+        items.block.export(handle)
+    numbers = (*items.shape, *(stride // scalar.size for stride in items.strides))
+    versioned = max_version is not None and max_version[0] >= 1
+    return _native.make_capsule(
+        items.start, numbers, _CODES[scalar.kind], 8 * scalar.size, *device, keeper, versioned
+    )
+
+
+def array_interface(extent: Extent) -> dict[str, Any]:
+    items = extent.items()
+    dtype = dtype_of(items.element)
+    items.block.export(0)
+    dense = items.has_strides(dense_strides(items.shape, dtype.itemsize))
+    return {
+        "version": 3,
+        "shape": items.shape,
+        "typestr": dtype.str,
+        "descr": dtype.descr,
+        "data": (items.start if items.nbytes else 0, items.readonly),
+        "strides": None if dense else items.strides,
+        "stream": LEGACY_STREAM,
+    }
+
+
+def host_array(extent: Extent, keeper: Any) -> np.ndarray[Any, Any]:
+    """An array over memory that the host can reach. Structs become records, with members as attributes."""
+    items = extent.items()
+    dtype = dtype_of(items.element)
+    reach = (
+        sum((n - 1) * stride for n, stride in zip(items.shape, items.strides, strict=True)) + dtype.itemsize
+    )
+    array: np.ndarray[Any, Any] = (
+        np.empty(items.shape, dtype)
+        if not items.nbytes
+        else (
+            np.ndarray(
+                items.shape, dtype, _native.host_bytes(keeper, items.start, reach), strides=items.strides
+            )
+        )
+    )
+    return array.view(np.recarray) if isinstance(items.element, Struct) else array

@@ -1,0 +1,28 @@
+"""What the native walks call for every object that they do not know, and to word their errors."""
+
+from ..backends import stream_handle
+from .elements import as_columns, as_elements, measure_matrix, refuse_array, refuse_shape
+from .members import as_record, as_text, refuse_missing
+from .numbers import as_enum, as_number, refuse_range, steps
+from .targets import fill, refuse_into, takes_array, takes_list, takes_members
+
+__all__ = [
+    "as_columns",
+    "as_elements",
+    "as_enum",
+    "as_number",
+    "as_record",
+    "as_text",
+    "fill",
+    "measure_matrix",
+    "refuse_array",
+    "refuse_into",
+    "refuse_missing",
+    "refuse_range",
+    "refuse_shape",
+    "steps",
+    "stream_handle",
+    "takes_array",
+    "takes_list",
+    "takes_members",
+]

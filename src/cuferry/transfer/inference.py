@@ -1,0 +1,117 @@
+"""The type of a value, where only one makes sense."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from ..errors import ConversionError
+from ..model.annotations import resolve
+from ..model.dtypes import type_of
+from ..model.fields import is_record_class
+from ..model.limits import MAX_NESTING
+from ..model.scalars import BOOL, C128, F64, I64
+from ..model.types import Matrix, Pointer, Span, Struct, Type
+from ..model.vectors import HostVector
+from . import columnar
+from .borrowing import Exporter, extent_of, is_device_array
+from .elements import as_host_array
+from .extent import type_with
+from .wording import found, misfit, path_in
+
+_NUMBERS: list[Type] = [BOOL, I64, F64, C128]
+
+
+def infer(value: Any) -> Type:
+    try:
+        return _common([value], 0)
+    except ConversionError as error:
+        raise ConversionError(f"value{path_in(error)}: {error}") from None
+
+
+def _unclear(reason: str) -> ConversionError:
+    return misfit(
+        f"its type is unclear, because {reason}. Give the type of the whole value, such as cf.Vec[cf.f32]."
+    )
+
+
+def _is_list(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple | range)
+        and not isinstance(value, HostVector)
+        and not hasattr(value, "_fields")
+    )
+
+
+def _common(values: Sequence[Any], depth: int) -> Type:
+    """The one type of all the values. Where lists stand beside arrays, the arrays decide."""
+    if depth > MAX_NESTING:
+        raise _unclear(f"it nests more than {MAX_NESTING} deep, or holds itself")
+    if not values:
+        raise _unclear("it has no elements")
+    if not _is_list(values[0]) and values[0] is not None and _native.alike(values):
+        return _own_type(values[0])
+    lists = {id(each): each for each in values if _is_list(each)}.values()
+    others = [each for each in values if each is not None and not _is_list(each)]
+    if not others and lists:
+        items = next(iter(lists)) if len(lists) == 1 else list(chain.from_iterable(lists))
+        return Span(_common(items[:1] if isinstance(items, range) else items, depth + 1))
+    # The dtype of an empty array is often an accident: np.array([]) is float64.
+    others = [each for each in others if getattr(each, "size", 1) != 0] or others
+    samples = {
+        (type(each), getattr(each, "dtype", None), getattr(each, "ndim", None)): each for each in others
+    }
+    types = dict.fromkeys(map(_own_type, samples.values()))
+    if not types:
+        raise _unclear("it holds only None")
+    if len(types) > 1 and all(each in _NUMBERS for each in types):
+        return max(types, key=_NUMBERS.index)
+    if len(types) > 1:
+        raise _unclear(f"it mixes {' and '.join(map(str, list(types)[:3]))}")
+    (only,) = types
+    return Pointer(only) if isinstance(only, Struct) and any(each is None for each in values) else only
+
+
+def _own_type(value: Any) -> Type:
+    cls = type(value)
+    if isinstance(value, np.ndarray):
+        return (
+            array_type(value.dtype, value.shape)
+            if value.dtype.kind not in "OUST"
+            else _common([value.tolist()], 1)
+        )
+    if (
+        isinstance(value, HostVector)
+        or is_record_class(cls)
+        or (isinstance(value, enum.Enum) and isinstance(value, int))
+    ):
+        return resolve(cls)
+    for built_in in (str, bytes, np.generic, bool, int, float, complex):
+        if isinstance(value, built_in):
+            return (
+                type_of(value.dtype)
+                if isinstance(value, np.generic) and built_in is np.generic
+                else resolve(built_in)
+            )
+    if isinstance(value, _native.Handle | Exporter):
+        own: Type = value._type  # type: ignore[union-attr]
+        return own
+    if is_device_array(value):
+        extent = extent_of(value, 0)
+        return type_with(extent.element, extent.shape)
+    if columnar.is_columnar(value):
+        return Span(columnar.type_in(value))
+    if (array := as_host_array(value)) is not None:
+        return _own_type(array)
+    raise _unclear(f"{found(value)} declares no members")
+
+
+def array_type(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Type:
+    if len(shape) > 2 and 0 in shape[1:]:
+        raise _unclear(f"an array of shape {shape} has elements of no size")
+    return Matrix(type_of(dtype)) if len(shape) == 2 else type_with(type_of(dtype), shape)

@@ -1,0 +1,76 @@
+"""Which host objects can stand for a struct, or for text."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .. import _native
+from ..model.types import Counted, Span, Struct
+from .wording import found, misfit
+
+_NO_RECORDS = (type(None), str, bytes, int, float, complex, list, set, np.ndarray, np.number, type)
+
+
+def declared_names(value: Any) -> list[str] | None:
+    """The members that an object says it has, if it says."""
+    if isinstance(value, Mapping):
+        return list(value)
+    if isinstance(value, np.void):
+        return list(value.dtype.names or ())
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return list(getattr(value, "_fields", ())) or None if isinstance(value, tuple) else None
+
+
+def as_record(value: Any, struct: Struct) -> Any:
+    """An object that has the members as attributes, or a dict or NumPy record that has them as items."""
+    if type(value) is np.ndarray and value.ndim == 0 and value.dtype.names:
+        value = value[()]
+    if isinstance(value, _native.Handle):
+        raise misfit(
+            f"expected {struct} on the host, found a DeviceValue. Only a Vec or Matrix member can borrow device "
+            "memory; a pointer from C++ source becomes one with counts=."
+        )
+    if isinstance(value, _NO_RECORDS):
+        fix = (
+            f"Declare it as cf.Ptr[{struct}] if it may be missing."
+            if value is None
+            else f"Give one {struct}."
+        )
+        raise misfit(f"expected {struct}, found {found(value)}. {fix}")
+    names = declared_names(value)
+    if names is None and isinstance(value, tuple):
+        if len(value) != len(struct.members):
+            raise misfit(f"expected {struct}, which has {len(struct.members)} members, found {found(value)}.")
+        return {member.name: each for member, each in zip(struct.members, value, strict=True)}
+    for name in names or ():
+        if struct.member(name) is None:
+            raise misfit(
+                f"expected {struct}, found {found(value)} whose `{name}` would be left behind. "
+                f"Give a {struct}, or declare a type that has this member."
+            )
+    return dict(value) if isinstance(value, Mapping) and not isinstance(value, dict) else value
+
+
+def refuse_missing(value: Any, struct: Struct, name: str) -> NoReturn:
+    counts = {member.type.count for member in struct.members if isinstance(member.type, Counted)}
+    wanted = ", ".join(member.name for member in struct.members if member.name not in counts)
+    raise misfit(f"{found(value)} has no `{name}`. A {struct} needs {wanted}.")
+
+
+def as_text(value: Any, type: Span) -> bytes:
+    if type.text == "bytes" and isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if type.text == "str" and isinstance(value, str):
+        raise misfit("the text holds a lone surrogate, which UTF-8 cannot encode. Replace it, or use bytes.")
+    fixes = {
+        ("bytes", str): "Encode it with .encode().",
+        ("str", bytes): "Decode it, or declare it as bytes.",
+    }
+    raise misfit(
+        f"expected {type.text}, found {found(value)}. {fixes.get((type.text or '', value.__class__), '')}".strip()
+    )

@@ -1,0 +1,166 @@
+"""Which numbers convert to which, one at a time and in structured arrays."""
+
+from __future__ import annotations
+
+import enum
+import numbers
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..errors import DeclarationError
+from ..model.dtypes import type_of
+from ..model.scalars import CHAR, U8
+from ..model.types import Enum, Scalar, Struct, Type
+from .plan import NUMBERS, Axes, item_of, scalar_of
+from .wording import found, misfit, subscripts
+
+_RANKS = {"bool": 0, "int": 0, "uint": 0, "float": 1, "bfloat": 1, "complex": 2}
+
+Step = tuple[int, int, int, int, int, bool]
+"""A run of numbers in a record: both offsets, the count, both types, and whether the bytes are swapped."""
+
+
+def integer_range(scalar: Scalar) -> range:
+    bits = 1 if scalar.kind == "bool" else 8 * scalar.size
+    return range(-(2 ** (bits - 1)), 2 ** (bits - 1)) if scalar.kind == "int" else range(2**bits)
+
+
+def _out_of_range(value: int, type: Scalar | Enum, path: str = "") -> Exception:
+    allowed = integer_range(scalar_of(type))
+    shown = value if value.bit_length() <= 256 else found(value)
+    return misfit(
+        f"{shown} is out of range for {type}, which holds {allowed[0]} to {allowed[-1]}. Use a wider type.",
+        path,
+    )
+
+
+def as_number(value: Any, type: Scalar | Enum) -> int | float | complex:
+    """A built-in number that the type can hold."""
+    scalar, given = scalar_of(type), value
+    if isinstance(value, np.ma.MaskedArray):
+        raise misfit(f"expected {type}, found a masked value. Fill it with .filled().")
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    rank = _rank_of(value)
+    if rank is None or rank > _RANKS[scalar.kind]:
+        fix = {1: "Round it with int(), or use a float type.", 2: "Take its .real, or use a complex type."}
+        raise misfit(f"expected {type}, found {found(given)}. {fix.get(rank or 0, 'Give a number.')}")
+    if _RANKS[scalar.kind] == 0:
+        if int(value) not in integer_range(scalar):
+            raise _out_of_range(int(value), type)
+        return int(value)
+    try:
+        return complex(value) if rank == 2 else float(value)
+    except OverflowError:
+        raise misfit(f"{found(given)} is too large for {type}.") from None
+
+
+def _rank_of(value: Any) -> int | None:
+    if isinstance(value, np.timedelta64):
+        return None
+    if isinstance(value, numbers.Integral | np.bool):
+        return 0
+    if isinstance(value, numbers.Real) or type(value).__name__ == "bfloat16":
+        return 1
+    return 2 if isinstance(value, numbers.Complex) else None
+
+
+def as_enum(value: int, type: Enum) -> int:
+    """A value that is no named member: a combination of flags, or else the plain number."""
+    cls: Any = type.cls
+    return cls(value) if issubclass(cls, enum.Flag) and value >= 0 else value
+
+
+def check_converts(dtype: np.dtype[Any], type: Scalar | Enum, path: str = "") -> Scalar:
+    """The type of the dtype's numbers, if they convert."""
+    try:
+        source = type_of(dtype)
+    except DeclarationError as error:
+        raise misfit(f"expected {type}, but its {error}", path) from None
+    if not isinstance(source, Scalar):
+        raise misfit(
+            f"expected {type}, found records of {', '.join(dtype.names or ())}. Pick one field.", path
+        )
+    if _RANKS[source.kind] > _RANKS[scalar_of(type).kind]:
+        raise misfit(
+            f"expected {type}, found {dtype}, which would lose part of each value. Convert it with .astype().",
+            path,
+        )
+    return source
+
+
+@lru_cache(maxsize=256)
+def steps(dtype: np.dtype[Any], struct: Struct) -> list[Step]:
+    """How to convert records of one layout to another, member by member name."""
+    return list(_record_steps(dtype, struct, 0, 0, ""))
+
+
+def _record_steps(
+    dtype: np.dtype[Any], struct: Struct, source: int, target: int, path: str
+) -> Iterator[Step]:
+    fields = dtype.fields or {}
+    names = dtype.names or ()
+    for name in names:
+        if struct.member(name) is None:
+            raise misfit(
+                f"the dtype has a field `{name}`, but {struct} has no such member. Drop the field.", path
+            )
+    for member in struct.members:
+        here = f"{path}.{member.name}"
+        if member.bits:
+            raise misfit(f"an array cannot fill a bit-field. Give a list of {struct} objects.", here)
+        if member.name not in names:
+            raise misfit(
+                f"{struct} needs this member, but the dtype has only {', '.join(names) or dtype}.", here
+            )
+        field, offset = fields[member.name][:2]
+        yield from _member_steps(field, member.type, source + offset, target + member.offset, here)
+
+
+def _member_steps(dtype: np.dtype[Any], type: Type, source: int, target: int, path: str) -> Iterator[Step]:
+    item, axes = item_of(type)
+    base, shape = dtype.base, dtype.shape
+    if base.type in (np.bytes_, np.void) and base.names is None and item in (CHAR, U8):
+        base, shape = np.dtype("i1" if item == CHAR else "u1"), (*shape, base.itemsize)
+    if shape != (wanted := tuple(extent for extent, _ in axes)):
+        raise misfit(f"expected the shape {wanted}, but the dtype's field has {shape}.", path)
+    for i, offset, count in _runs(axes, item.size, merge=not isinstance(item, Struct)):
+        if isinstance(item, Scalar | Enum):
+            codes = NUMBERS[check_converts(base, item, path)], NUMBERS[scalar_of(item)]
+            yield source + i * base.itemsize, target + offset, count, *codes, not base.isnative
+        elif isinstance(item, Struct):
+            yield from _record_steps(base, item, source + i * base.itemsize, target + offset, path)
+
+
+def _runs(axes: Axes, size: int, merge: bool) -> Iterator[tuple[int, int, int]]:
+    """For each run that is in one order on both sides: its first index, its offset and its length."""
+    count = 1
+    while merge and axes and axes[-1][1] == count * size:
+        count, axes = count * axes[-1][0], axes[:-1]
+    for i, offsets in enumerate(product(*(range(0, extent * stride, stride) for extent, stride in axes))):
+        yield i * count, sum(offsets), count
+
+
+def refuse_range(array: np.ndarray[Any, Any], item: Type) -> NoReturn:
+    _find_unfit(array, item, [array.ndim], [""])
+    raise misfit("the array changed while it was being read.")
+
+
+def _find_unfit(array: np.ndarray[Any, Any], item: Type, ranks: list[int], names: list[str]) -> None:
+    """Each of `names` comes before the dimensions up to its rank."""
+    if isinstance(item, Struct):
+        for member in item.members:
+            inner = array[member.name]
+            _find_unfit(inner, item_of(member.type)[0], [*ranks, inner.ndim], [*names, f".{member.name}"])
+    elif isinstance(item, Scalar | Enum) and array.dtype.kind in "iu" and _RANKS[scalar_of(item).kind] == 0:
+        allowed = integer_range(scalar_of(item))
+        unfit = (array < allowed[0]) | (array > allowed[-1])
+        if unfit.any():
+            index = np.unravel_index(unfit.argmax(), unfit.shape)
+            parts = zip(names, [0, *ranks], ranks, strict=False)
+            path = "".join(name + subscripts(index[first:last]) for name, first, last in parts)
+            raise _out_of_range(int(array[index]), item, path)

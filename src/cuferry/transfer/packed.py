@@ -1,0 +1,161 @@
+"""`cf.pack`: a value's image on the host. docs/interop.md describes the format."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from ..errors import ArgumentError, DeclarationError, ImageError
+from ..model.annotations import resolve
+from ..model.types import Counted, Pointer, Span, Type, reachable
+from .borrowing import Exporter, is_device_array
+from .descriptions import classes_in, describe, rebuild
+from .inference import infer
+from .plan import node_for
+from .sources import Downloading
+
+FORMAT = 1
+_MAGIC = b"CUFERRY\0"
+# The magic, the format, a CRC-32 of all that follows it, the fingerprint, where the frame starts,
+# the sizes of the head, of four tables and of the data, and the head.
+_HEADER = struct.Struct("<8sII32s7Q40s")
+_CHECKED_FROM = 16
+
+
+def root_node(type: Type) -> _native.Node:
+    """A pointer as the whole value stands for its target."""
+    while isinstance(type, Pointer):
+        type = type.target
+    return node_for(Span(type.element) if isinstance(type, Counted) else type)
+
+
+class Image:
+    """A packed value, which `to_device` uploads without walking it. It pickles, with protocol 5 out of band."""
+
+    __slots__ = ("_data", "_header", "_tables", "_type")
+    __module__ = "cuferry"
+
+    _type: Type
+    _header: bytes
+    _tables: np.ndarray[Any, Any]
+    _data: np.ndarray[Any, Any]
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        raise ArgumentError("An Image is made by cf.pack.")
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that it takes on a device."""
+        return self._data.nbytes
+
+    @property
+    def version(self) -> int:
+        """The version of its format."""
+        return int(_HEADER.unpack(self._header)[1])
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of its type's layout: member names, types, offsets and sizes."""
+        return bytes(_HEADER.unpack(self._header)[3]).hex()
+
+    def _packing(self, type: Type | None) -> _native.Packing:
+        if type is not None and root_node(type).type != self._type:
+            if _fingerprint(root_node(type).type).hex() != self.fingerprint:
+                raise ImageError(
+                    f"The image holds {self._type}, which is not laid out as {type}. Pack the value again."
+                )
+            return _image(root_node(type).type, self._header, self._tables, self._data)._packing(None)
+        _, _, _, _, frame_start, head_size, *sizes, _, head = _HEADER.unpack(self._header)
+        tables = tuple(np.split(self._tables, np.cumsum(sizes[:-1])))
+        return _native.restore(_nodes(self._type), self._data, frame_start, head[:head_size], tables)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        wrap: Any = pickle.PickleBuffer if protocol >= 5 else bytes
+        return load, (
+            self._header,
+            describe(self._type),
+            classes_in(self._type),
+            wrap(self._tables),
+            wrap(self._data),
+        )
+
+    def __repr__(self) -> str:
+        return f"<cuferry.Image of {self._type}, {self.nbytes} bytes, format {self.version}>"
+
+
+def pack(value: Any, type: Any = None) -> Image:
+    """Packs a value on the host, with no device. Device arrays in it are copied."""
+    node = root_node(infer(value) if type is None else resolve(type))
+    if isinstance(value, Exporter):
+        value = value.read()  # type: ignore[attr-defined]
+    elif isinstance(value, _native.Handle) and is_device_array(value):
+        value = value.to_host()  # type: ignore[attr-defined]
+    packing = _native.pack(node, value, Downloading(), "value")
+    parts = _native.tables_of(packing, _nodes(node.type))
+    data, tables = packing.render(), np.concatenate(parts).view(np.uint8)
+    head = packing.head if node.is_view else b""
+    sizes = len(head), *(part.nbytes for part in parts), data.nbytes
+    fields = _fingerprint(node.type), packing.frame_start, *sizes, head
+    checksum = _checksum(_HEADER.pack(_MAGIC, FORMAT, 0, *fields), tables, data)
+    return _image(node.type, _HEADER.pack(_MAGIC, FORMAT, checksum, *fields), tables, data)
+
+
+def load(header: bytes, description: str, classes: list[Any], tables: Any, data: Any) -> Image:
+    """What a pickled Image calls. Stored pickles name it, so it stays."""
+    if not isinstance(header, bytes) or len(header) < _CHECKED_FROM or not header.startswith(_MAGIC):
+        raise ImageError("This is not a cuferry image, or its header is damaged.")
+    if (version := int.from_bytes(header[8:12], "little")) != FORMAT:
+        raise ImageError(
+            f"The image has format {version}, and this cuferry reads format {FORMAT}. Upgrade cuferry."
+        )
+    if len(header) != _HEADER.size:
+        raise ImageError("The image's header is truncated. Pack the value again.")
+    _, _, checksum, fingerprint, _, _, *sizes, data_size, _ = _HEADER.unpack(header)
+    tables, data = _bytes_of(tables), _bytes_of(data)
+    if (found := (tables.nbytes, data.nbytes)) != (sum(sizes), data_size):
+        raise ImageError(f"The image is truncated: it has {sum(found)} of {sum(sizes) + data_size} bytes.")
+    if _checksum(header, tables, data) != checksum:
+        raise ImageError("The image has been altered: its checksum does not match. Pack the value again.")
+    try:
+        type = rebuild(description, classes)
+        unchanged = _fingerprint(type) == fingerprint
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, DeclarationError) as error:
+        raise ImageError(f"The description of the image's type is damaged: {error}") from None
+    if not unchanged:
+        raise ImageError(
+            f"The image was packed for another layout of {type} than it has now. Pack the value again."
+        )
+    return _image(type, header, tables, data)
+
+
+def _bytes_of(buffer: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.frombuffer(buffer, np.uint8)
+    except (TypeError, ValueError, BufferError):
+        raise ImageError(
+            "A buffer of the image is missing. Give pickle.loads all that pickle.dumps gave out."
+        ) from None
+
+
+def _image(type: Type, header: bytes, tables: Any, data: Any) -> Image:
+    image = Image.__new__(Image)
+    image._type, image._header, image._tables, image._data = type, header, tables, data
+    return image
+
+
+def _nodes(type: Type) -> list[_native.Node]:
+    return [node_for(each) for each in reachable(type)]
+
+
+def _fingerprint(type: Type) -> bytes:
+    return hashlib.sha256(describe(type, names=False).encode()).digest()
+
+
+def _checksum(header: bytes, tables: Any, data: Any) -> int:
+    return zlib.crc32(data, zlib.crc32(tables, zlib.crc32(header[_CHECKED_FROM:])))

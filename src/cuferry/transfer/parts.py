@@ -1,0 +1,132 @@
+"""Where the parts of a value are: members, elements and slices."""
+
+from __future__ import annotations
+
+import difflib
+import operator
+import struct
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..errors import ArgumentError, RangeError, UnknownNameError
+from ..model.types import Columns, Counted, Matrix, Member, Span, Struct, Type, Vector
+from .extent import Extent
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnRows:
+    """Rows of columns, which no strides can describe. With `alone`, one row and not a run of one."""
+
+    start: int
+    element: Struct
+    length: int
+    stride: int
+    first: int = 0
+    alone: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.alone else (self.length,)
+
+    @property
+    def head(self) -> bytes:
+        return struct.pack("4Q", self.start, self.length, self.stride, self.first)
+
+    def column(self, block: Any, member: Member) -> Extent:
+        earlier = self.element.members[: self.element.members.index(member)]
+        start = (
+            self.start + self.stride * sum(each.type.size for each in earlier) + self.first * member.type.size
+        )
+        return Extent(block, start, member.type, self.shape, () if self.alone else (member.type.size,))
+
+    def rows(self, key: Any) -> ColumnRows:
+        (key,) = _subscripts(key, self.shape)
+        first, length, step = _selected(key, self.length, 0)
+        if step != 1 and length > 1:
+            raise ArgumentError('A slice of columns has no step. Take a member first, as in d["x"][::2].')
+        return replace(self, first=self.first + first, length=length, alone=not isinstance(key, slice))
+
+
+def view_contents(block: Any, type: Type, words: tuple[int, ...]) -> Extent | ColumnRows:
+    """What a view holds, given its members as integers."""
+    match type:
+        case Matrix():
+            return Extent(block, words[0], type.element, words[1:3], words[3:5]).opened()
+        case Columns():
+            return ColumnRows(words[0], type.element, *words[1:4])  # type: ignore[arg-type]
+        case Span() | Counted():
+            return Extent(block, words[0], type.element, words[1:2], (max(type.element.size, 1),)).opened()
+    raise AssertionError(type)
+
+
+def member_named(element: Type, name: str) -> Member:
+    members: tuple[Member, ...] = ()
+    if isinstance(element, Struct):
+        members = element.members
+    elif isinstance(element, Vector):
+        members = tuple(
+            Member("xyzw"[i], element.element, i * element.element.size) for i in range(element.count)
+        )
+    for member in members:
+        if member.name == name:
+            if member.bits:
+                raise ArgumentError(
+                    f"{element}.{name} is a bit-field, which has no bytes of its own. Move the struct."
+                )
+            return member
+    names = [member.name for member in members]
+    close = difflib.get_close_matches(name, names, 1)
+    hint = (
+        f"Did you mean `{close[0]}`?"
+        if close
+        else f"It has {', '.join(names)}."
+        if names
+        else "Index it by number."
+    )
+    raise UnknownNameError(f"{element} has no member `{name}`. {hint}")
+
+
+def select(extent: Extent, key: Any) -> Extent:
+    """NumPy's basic indexing, with no negative step."""
+    start, shape, strides = extent.start, [], []
+    for axis, each in enumerate(_subscripts(key, extent.shape)):
+        first, length, step = _selected(each, extent.shape[axis], axis)
+        start += first * extent.strides[axis] if length else 0
+        if isinstance(each, slice):
+            shape.append(length)
+            strides.append(extent.strides[axis] * (step if length > 1 else 1))
+    return replace(extent, start=start, shape=tuple(shape), strides=tuple(strides))
+
+
+def _subscripts(key: Any, shape: tuple[int, ...]) -> list[Any]:
+    keys = list(key) if isinstance(key, tuple) else [key]
+    gaps = [i for i, each in enumerate(keys) if each is Ellipsis]
+    at = gaps[0] if gaps else len(keys)
+    keys[at : at + 1] = [slice(None)] * (len(shape) - len(keys) + bool(gaps))
+    if len(keys) > len(shape):
+        raise RangeError(f"The index has {len(keys)} dimensions, but the value has the shape {shape}.")
+    return keys
+
+
+def _selected(key: Any, length: int, axis: int) -> tuple[int, int, int]:
+    """The first index, the count and the step."""
+    try:
+        if isinstance(key, slice):
+            chosen = range(length)[key]
+            if chosen.step < 0 and len(chosen) > 1:
+                raise ArgumentError(
+                    "A part cannot run backwards. Slice it forwards, and reverse it on the host."
+                )
+            return chosen.start if chosen else 0, len(chosen), chosen.step
+        index = operator.index(None if isinstance(key, bool) else key)  # type: ignore[arg-type]
+    except (TypeError, ValueError) as error:
+        if isinstance(error, ArgumentError):
+            raise
+        raise ArgumentError(
+            f"A part is chosen by a member's name, an integer or a slice, not by {key!r}."
+        ) from None
+    if not -length <= index < length:
+        raise RangeError(
+            f"Index {index} is out of range for {f'axis {axis}, of ' if axis else ''}{length} elements."
+        )
+    return index % length, 1, 1

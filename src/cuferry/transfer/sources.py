@@ -1,0 +1,66 @@
+"""What the hooks hand the packer, besides lists and arrays. It knows these classes by their names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .. import _native
+    from ..backends import Backend
+
+
+class Form(IntEnum):
+    """What elements were on the host, and so what they come back as."""
+
+    OBJECTS = 0
+    ARRAY = 1
+    TABLE = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Blank:
+    """Elements that take their place in an image and have no bytes to send."""
+
+    shape: tuple[int, ...]
+    form: int = Form.ARRAY
+
+
+@dataclass(frozen=True, slots=True)
+class Loan:
+    """A device array to point to. `grid` is its rows, columns and their strides; a run is one row."""
+
+    block: _native.Block
+    start: int
+    grid: tuple[int, int, int, int]
+    original: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """Nested elements, column by column: an exact array, a dict of columns, or offsets and a column."""
+
+    shape: tuple[int]
+    column: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """One sequence for each member of a flat struct."""
+
+    shape: tuple[int]
+    columns: dict[str, Any]
+    form: int
+
+
+@dataclass(slots=True)
+class Borrowing:
+    """Lets a walk point to device arrays, of `backend` if there is one, ready in the order of `stream`."""
+
+    backend: Backend | None
+    stream: int
+
+
+class Downloading:
+    """Makes a walk copy device arrays to the host."""

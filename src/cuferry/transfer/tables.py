@@ -1,0 +1,195 @@
+"""Arrow, Awkward and pandas data as plain trees of arrays over the same buffers. Nulls are refused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ..errors import ConversionError
+from .wording import misfit, path_in
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Records:
+    length: int
+    columns: dict[str, Tree]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Row `i` is `values[offsets[i] : offsets[i + 1]]`. The offsets start at 0."""
+
+    offsets: Array
+    values: Tree
+    text: Literal["str", "bytes"] | None = None
+    width: int | None = None
+
+
+Tree: TypeAlias = Array | Records | Rows
+
+
+def length_of(tree: Tree) -> int:
+    return (
+        tree.length
+        if isinstance(tree, Records)
+        else len(tree.offsets) - 1
+        if isinstance(tree, Rows)
+        else len(tree)
+    )
+
+
+@contextmanager
+def repathed(change: Callable[[int], str]) -> Iterator[None]:
+    """Errors inside name an element of a column. `change` gives the path of that element in its holder."""
+    try:
+        yield
+    except ConversionError as error:
+        path = path_in(error)
+        first, _, rest = path[1:].partition("]")
+        raise misfit(
+            str(error), change(int(first)) + rest if path[:1] == "[" else change(-1) + path
+        ) from None
+
+
+def in_column(name: str) -> Any:
+    return repathed(lambda i: f".{name}" if i < 0 else f"[{i}].{name}")
+
+
+def in_rows(offsets: Array) -> Any:
+    def change(i: int) -> str:
+        row = int(np.searchsorted(offsets, i, "right")) - 1
+        return "" if i < 0 else f"[{row}][{i - offsets[row]}]"
+
+    return repathed(change)
+
+
+def _refuse_nulls(missing: Array) -> None:
+    if missing.any():
+        raise misfit(
+            "a null cannot cross to a GPU. Fill or drop the nulls first.", f"[{int(missing.argmax())}]"
+        )
+
+
+def _records(length: int, columns: Any, read: Callable[[Any], Tree]) -> Records:
+    trees: dict[str, Tree] = {}
+    for name, column in columns:
+        if str(name) in trees:
+            raise misfit(f"two columns are named `{name}`. Rename one.")
+        with in_column(name):
+            trees[str(name)] = read(column)
+    return Records(length, trees)
+
+
+def _rows(offsets: Any, values: Any, read: Callable[[Any], Tree], **options: Any) -> Rows:
+    offsets = np.array(offsets, np.int64)
+    first, last = int(offsets[0]), int(offsets[-1])
+    if first < 0 or last > len(values) or (offsets[1:] < offsets[:-1]).any():
+        raise misfit("its offsets run backwards or past its values. Build the array again.")
+    offsets -= first
+    with in_rows(offsets):
+        return Rows(offsets, read(values[first:last]), **options)
+
+
+def _regular(length: int, width: int, values: Any, read: Callable[[Any], Tree], **options: Any) -> Rows:
+    return _rows(np.arange(length + 1) * width, values, read, width=width, **options)
+
+
+def from_arrow(data: Any) -> Tree:
+    import pyarrow as pa
+
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return _records(data.num_rows, zip(data.column_names, data.columns, strict=True), from_arrow)
+    if isinstance(data, pa.ChunkedArray):
+        data = data.chunk(0) if data.num_chunks == 1 else data.combine_chunks()
+    if not isinstance(data, pa.Array):
+        raise misfit(f"expected an Arrow array or table, found a {type(data).__name__}.")
+    kind, types = data.type, pa.types
+    if isinstance(data, pa.ExtensionArray):
+        return from_arrow(data.storage)
+    if types.is_dictionary(kind):
+        return from_arrow(data.dictionary_decode())
+    if data.null_count:
+        _refuse_nulls(data.is_null().to_numpy(zero_copy_only=False))
+    if types.is_struct(kind):
+        return _records(len(data), ((field.name, data.field(i)) for i, field in enumerate(kind)), from_arrow)
+    if types.is_fixed_size_list(kind):
+        return _regular(len(data), kind.list_size, data.flatten(), from_arrow)
+    if hasattr(kind, "value_type") and hasattr(data, "value_lengths"):
+        lengths = data.value_lengths().to_numpy()
+        return _rows(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), data.flatten(), from_arrow)
+    if "string" in str(kind) or "binary" in str(kind):
+        wide = data.cast(pa.large_binary())
+        _, offsets, characters = wide.buffers()
+        offsets = np.frombuffer(offsets, np.int64)[wide.offset :][: len(wide) + 1] if len(wide) else [0]
+        text = "str" if "string" in str(kind) else "bytes"
+        return _rows(offsets, np.frombuffer(characters or b"", np.int8), np.asarray, text=text)
+    if types.is_null(kind):
+        return np.empty(0)
+    if not (types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)):
+        raise misfit(f"Arrow's {kind} cannot cross to a GPU. Cast it to a number.")
+    numbers: Array = data.to_numpy(zero_copy_only=False)
+    return numbers
+
+
+def from_awkward(array: Any) -> Tree:
+    import awkward as ak
+
+    if ak.backend(array) != "cpu":
+        raise misfit('the Awkward array is not on the host. Move it with ak.to_backend(array, "cpu").')
+    return _from_layout(ak.to_layout(array, allow_record=False))
+
+
+def _from_layout(layout: Any) -> Tree:
+    text = {"string": "str", "bytestring": "bytes"}.get(layout.parameter("__array__"))
+    if layout.is_option:
+        _refuse_nulls(np.asarray(layout.mask_as_bool(valid_when=False)))
+    if layout.is_option or layout.is_indexed:
+        return _from_layout(layout.project())
+    if layout.is_numpy:
+        return np.asarray(layout.data)
+    if layout.is_unknown:
+        return np.empty(0)
+    if layout.is_record:
+        return _records(layout.length, ((name, layout.content(name)) for name in layout.fields), _from_layout)
+    if layout.is_regular:
+        return _regular(layout.length, layout.size, layout.content, _from_layout, text=text)
+    if layout.is_list:
+        packed = layout.to_ListOffsetArray64(False)
+        return _rows(np.asarray(packed.offsets.data), packed.content, _from_layout, text=text)
+    raise misfit("a union cannot cross to a GPU. Give all elements one type.")
+
+
+def from_pandas(data: Any) -> Tree:
+    import pandas as pd
+
+    if isinstance(data, pd.DataFrame):
+        return _records(len(data), data.items(), from_pandas)
+    if isinstance(data.dtype, np.dtype) and data.dtype.kind != "O":
+        return np.asarray(data)  # Its NaN is a number.
+    _refuse_nulls(np.asarray(pd.isna(data)))
+    if isinstance(data.dtype, pd.CategoricalDtype):
+        return from_pandas(data.astype(data.dtype.categories.dtype))
+    if data.dtype.kind in "biuf":
+        numbers: Array = data.to_numpy(getattr(data.dtype, "numpy_dtype", None))
+        return numbers
+    try:
+        import pyarrow as pa
+
+        return from_arrow(pa.array(data, from_pandas=False) if data.dtype == object else pa.array(data))
+    except ImportError:
+        raise misfit(f"a column of {data.dtype} needs PyArrow. Run: pip install pyarrow") from None
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise misfit(f"the column's objects are not of one type: {error}") from None
+
+
+READERS: dict[str, Callable[[Any], Tree]] = {
+    "pyarrow": from_arrow,
+    "awkward": from_awkward,
+    "pandas": from_pandas,
+}

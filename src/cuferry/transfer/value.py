@@ -1,0 +1,368 @@
+"""`DeviceValue`: a value on a device, or a part of one."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from .. import _native, backends
+from ..backends import stream_handle
+from ..errors import ArgumentError, ExportError, StateError
+from ..model.types import Columns, Counted, Matrix, Pointer, Span, Struct, Type, array_of, is_flat
+from . import exports, moves
+from .borrowing import Exporter, extent_of, is_device_array
+from .extent import Extent, dense_strides
+from .parts import ColumnRows, member_named, select, view_contents
+from .plan import node_for
+from .sources import Borrowing
+
+Place = Extent | ColumnRows
+_VIEWS = Span, Matrix, Columns, Counted
+
+
+class Address(int):
+    """A device address that keeps its value alive, and tells a launch what it points to."""
+
+    owner: DeviceValue
+
+    def __reduce__(self) -> Any:
+        return int, (int(self),)
+
+
+class DeviceValue(_native.Handle):
+    """A value on a device, from `to_device`, `empty` or `zeros`; or a part of one, from indexing.
+
+    Its memory is freed when it is closed, or when it and its parts are dropped.
+    """
+
+    __slots__ = ("__weakref__", "_form", "_place", "_records", "_type", "_whole")
+    __module__ = "cuferry"
+
+    _type: Type
+    _place: Place | None
+    _form: int
+    _whole: bool
+    # Whether structured arrays come back with their members as attributes too.
+    _records: bool
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        raise ArgumentError("A DeviceValue is made by cf.to_device, cf.empty or cf.zeros.")
+
+    def to_host(self, into: Any = None, *, stream: Any = None) -> Any:
+        """Copies the value back, into new objects or into those of `into`, which it returns."""
+        block, handle = self._block, stream_handle(stream)
+        if stream is None and block.exported:
+            block.wait()
+        if self._whole:
+            value = _native.read_whole(block, self._key, self._head, into, handle)
+        elif isinstance(self._place, ColumnRows):
+            value = moves.read_columns(block, self._place, into, handle)
+        else:
+            value = moves.read_part(self._extent(), self._form, into, handle)
+        if self._records and into is None and isinstance(value, np.ndarray) and value.dtype.names:
+            return value.view(np.recarray)
+        return value
+
+    def update(self, value: Any, *, stream: Any = None) -> None:
+        """Uploads into the same memory. Every length must be the same as before."""
+        from .packed import Image
+
+        block = self._block
+        context = Borrowing(backends.current(block.ordinal), stream_handle(stream))
+        if isinstance(value, Exporter):
+            value = value.read()  # type: ignore[attr-defined]
+        if stream is None and block.exported:
+            block.wait()
+        if type(value) not in (np.ndarray, list) and is_device_array(value):
+            self._copy_from(value, context.stream)
+        elif self._whole:
+            packing = (
+                value._packing(self._type)
+                if isinstance(value, Image)
+                else _native.pack(self._key, value, context, "value")
+            )
+            head = packing.place_in(block, context.stream)
+            self._set_head(head, block.version)
+            self._form = packing.root_form
+        elif isinstance(self._place, ColumnRows):
+            moves.update_columns(block, self._place, value, context)
+        else:
+            moves.update_part(self._extent(), value, context)
+
+    def _copy_from(self, value: Any, stream: int) -> None:
+        own = isinstance(value, DeviceValue) and not value._is_array()
+        if own or not self._is_array():
+            if not isinstance(value, DeviceValue):
+                raise ArgumentError(f"A device array cannot fill {self._type}. Give the value on the host.")
+            return self.update(value.to_host(stream=stream), stream=stream)
+        target = self._extent()
+        source = extent_of(value, stream).viewed_as(target.element)
+        moves.require_shape(source.shape, target.shape)
+        # Overlapping copies are undefined, so a part of the same value goes by way of scratch memory.
+        return target.copy_from(
+            source.gathered(stream) if source.block.overlaps(target.block) else source, stream
+        )
+
+    def host(self) -> Any:
+        """A live array over managed or pinned memory, once the work on it has ended. Structs are records."""
+        if self.memory == "device":
+            raise StateError(
+                "host() needs memory that the host can reach, and this is device memory. Use to_host(), "
+                'or make the value with memory="managed".'
+            )
+        place = self._where()
+        if isinstance(place, ColumnRows):
+            return {member.name: self[member.name].host() for member in place.element.members}
+        if isinstance(place.element, _VIEWS):
+            return [each.host() for each in self] if place.shape else self._contents().host()
+        place.block.wait()
+        array = exports.host_array(place, _native.Viewer(place.block))
+        return array[()] if not place.shape and isinstance(place.element, Struct) else array
+
+    def __getitem__(self, key: Any) -> DeviceValue:
+        """A member by name, or elements by index or slice, over the same memory."""
+        place = self._where()
+        if isinstance(place, ColumnRows):
+            if not isinstance(key, str):
+                return self._part(place.rows(key))
+            member = member_named(place.element, key)
+            return self._member(place.column(self._block, member), lambda name: self[name])
+        if not place.shape and isinstance(place.element, (Pointer, *_VIEWS)):
+            return self._contents()[key]
+        if not isinstance(key, str):
+            return self._member(select(place, key), None)
+        member = member_named(place.element, key)
+        return self._member(
+            replace(place, start=place.start + member.offset, element=member.type), self.__getitem__
+        )
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Short for `d[key].update(value)`."""
+        self[key].update(value)
+
+    def _member(self, place: Extent, sibling: Any) -> DeviceValue:
+        """The part at `place` or, if that is one view, what the view holds."""
+        part, type = self._part(place.opened()), place.element
+        if place.shape or not isinstance(type, _VIEWS) or getattr(type, "text", None):
+            return part
+        counted = isinstance(type, Counted) and type.count is not None
+        if counted and sibling is None:
+            return part
+        count = int(sibling(type.count).to_host()) % 2**64 if counted else None  # type: ignore[union-attr]
+        offset = place.start - self._start
+        known = isinstance(self._type, Struct) and self._head_is_current
+        return part._contents(self._head[offset : offset + type.size] if known else None, count)
+
+    def _contents(self, view: bytes | None = None, count: int | None = None) -> DeviceValue:
+        """What this one view or pointer holds now."""
+        place = self._extent()
+        type, view = place.element, view or self._read_bytes()
+        if isinstance(type, Pointer) and not any(view):
+            raise ArgumentError(f"This {type} is null, so it has no parts.")
+        start, grid, first, form, lender, original = _native.follow(
+            place.block, node_for(type), view, place.start, count
+        )
+        block = original._block if isinstance(original, DeviceValue) else lender or place.block
+        if isinstance(type, Pointer):
+            return self._member(Extent(block, start, type.target, (), ()), None)
+        words = (
+            grid
+            if isinstance(type, Matrix)
+            else (grid[0], grid[2], first)
+            if isinstance(type, Columns)
+            else grid[1:2]
+        )
+        return self._part(view_contents(block, type, (start, *words)), form)
+
+    def _read_bytes(self, stream: int = 0) -> bytes:
+        place = self._extent()
+        data = np.empty(place.nbytes, np.uint8)
+        if place.block.exported and not stream:
+            place.block.wait()
+        place.block.read(place.start, data, stream)
+        return data.tobytes()
+
+    def _struct_bytes(self, stream: int) -> bytes:
+        """The bytes of one struct, which are kept on the host until a kernel may have changed them."""
+        if not self._head_is_current:
+            version = self._block.version
+            self._set_head(self._read_bytes(stream), version)
+        return self._head
+
+    def _part(self, place: Place, form: int | None = None) -> DeviceValue:
+        part = DeviceValue.__new__(DeviceValue)
+        if isinstance(place, ColumnRows):
+            block, type, head = (
+                self._block,
+                place.element if place.alone else Columns(place.element),
+                place.head,
+            )
+            key = None if place.alone else node_for(type)
+        else:
+            block, (type, head, key) = place.block, _description(place)
+        _native.Handle.__init__(part, block, key, place.start, head)
+        part._type, part._place, part._whole = type, place, False
+        part._form, part._records = self._form if form is None else form, self._records
+        return part
+
+    def _where(self) -> Place:
+        block = self._block
+        block.check_open()
+        if self._place is None:
+            if isinstance(self._type, _VIEWS):
+                words = struct.unpack(f"{self._type.size // 8}Q", self._head)
+                self._place = view_contents(block, self._type, (self._start, *words[1:]))
+            else:
+                self._place = Extent(block, self._start, self._type, (), ()).opened()
+        return self._place
+
+    def _extent(self) -> Extent:
+        place = self._where()
+        if isinstance(place, ColumnRows):
+            raise ArgumentError(f'{self._type} here is one array for each member. Take one, as in d["name"].')
+        return place
+
+    def _is_array(self) -> bool:
+        return isinstance(place := self._where(), Extent) and is_flat(place.element)
+
+    @property
+    def ptr(self) -> int:
+        """The address of the first element, or of the struct. It keeps the value alive."""
+        self._block.mark_exported()
+        address = Address(self._start)
+        address.owner = self
+        return address
+
+    def view(self) -> np.ndarray[Any, Any]:
+        """The span, matrix, columns or struct as one NumPy record, for a kernel that another library launches."""
+        place = self._where()
+        self._block.export(0)
+        head = (
+            self._head
+            if place.shape and self._key is not None
+            else b""
+            if place.shape
+            else self._read_bytes()
+        )
+        if not head:
+            raise ArgumentError(
+                "This part has gaps between its elements, so no view describes it. Copy it first."
+            )
+        return np.frombuffer(head, [("bytes", np.uint8, len(head))]).copy()
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of the whole image, or of a part's own elements."""
+        place = self._where()
+        if self._whole:
+            return self._block.nbytes
+        return (
+            place.nbytes
+            if isinstance(place, Extent)
+            else place.length * sum(m.type.size for m in place.element.members)
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._where().shape
+
+    @property
+    def pitch(self) -> int:
+        """The bytes from one row of a matrix to the next; in Fortran order, from one column to the next."""
+        place = self._extent()
+        if len(place.shape) < 2:
+            return place.nbytes
+        return place.strides[isinstance(self._type, Matrix) and self._type.order == "F"]
+
+    @property
+    def memory(self) -> str:
+        """One of "device", "managed" and "pinned"."""
+        return exports.MEMORY[self._block.kind]
+
+    @property
+    def device(self) -> int:
+        return self._block.ordinal
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise ArgumentError(f"This is one {self._type}, which has no length.")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return not self.shape or self.shape[0] > 0
+
+    def __iter__(self) -> Iterator[DeviceValue]:
+        return (self[i] for i in range(len(self)))
+
+    def close(self) -> None:
+        """Frees the memory once the work on it has ended and nothing borrows it. A part closes only itself."""
+        if self._whole:
+            self._block.close()
+        self._block, self._place = _native.Block(), None
+
+    def __enter__(self) -> Self:
+        self._block.check_open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        return exports.to_dlpack(self._extent(), stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exports.dlpack_device(self._block)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        place = self._where()
+        if isinstance(place, ColumnRows) or not (is_flat(place.element) or isinstance(place.element, Struct)):
+            raise ExportError(f"{self._type} is not one array. Export a part of it.")
+        return exports.array_interface(place)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise ArgumentError("A DeviceValue is not copied to the host unasked. Call to_host(), or host().")
+
+    def __reduce__(self) -> Any:
+        from .create import revive
+        from .packed import pack
+
+        return revive, (pack(self.to_host(), self._type), self.memory)
+
+    def __repr__(self) -> str:
+        if self._block.closed:
+            return f"<cuferry.DeviceValue {self._type}, closed>"
+        shape = f", shape {self.shape}" if self.shape else ""
+        where = f"{self.memory} memory, {backends.backend()}:{self.device}"
+        return f"<cuferry.DeviceValue {'' if self._whole else 'part, '}{self._type}{shape}, {self.nbytes} bytes of {where}>"
+
+
+def _description(place: Extent) -> tuple[Type, bytes, _native.Node | None]:
+    """A part's type; its view; and the key under which a launch may take it unchecked, if it has one."""
+    element, rank, align = place.element, len(place.shape), max(place.element.align, 1)
+    usual = not place.readonly and not place.start % align
+    type: Type
+    if not rank:
+        type, head, usual = element, b"", usual and not isinstance(element, _VIEWS)
+    elif rank == 2 and is_flat(element):
+        type = Matrix(element, order="F" if place.fortran else "C", pitched=not place.dense)
+        head = struct.pack("5Q", place.start, *place.shape, *place.strides)
+        usual = usual and not any(stride % align for stride in place.strides)
+    else:
+        type = Span(array_of(element, place.shape[1:]) if rank > 1 else element)
+        head = struct.pack("2Q", place.start, place.shape[0])
+        usual = usual and place.has_strides(dense_strides(place.shape, element.size)) and all(place.shape[1:])
+    return type, head, node_for(type) if usual else None
+
+
+def whole_value(block: _native.Block, node: _native.Node, start: int, head: bytes, form: int) -> DeviceValue:
+    value = DeviceValue.__new__(DeviceValue)
+    _native.Handle.__init__(value, block, node, start, head)
+    value._type, value._place, value._whole, value._form, value._records = node.type, None, True, form, False
+    return value
