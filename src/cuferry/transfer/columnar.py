@@ -126,6 +126,8 @@ def common_length(columns: Mapping[str, Any], struct: Struct) -> int:
 
 
 def _as_records(tree: Tree, struct: Struct) -> Records:
+    if isinstance(tree, np.ndarray) and not len(tree):
+        return Records(0, {member.name: tree for member in struct.members})
     if not isinstance(tree, Records):
         raise misfit(f"expected records of {struct}, found {_described(tree)}.")
     common_length(tree.columns, struct)

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _native, backends
 from ..backends import stream_handle
 from ..errors import ArgumentError, ExportError, StateError
-from ..model.types import Columns, Counted, Matrix, Pointer, Span, Struct, Type, array_of, is_flat
+from ..model.types import Columns, Counted, Matrix, Pointer, Span, Struct, Type, array_of, children, is_flat
 from . import exports, moves
 from .borrowing import Exporter, extent_of, is_device_array
 from .extent import Extent, dense_strides
@@ -166,7 +166,9 @@ class DeviceValue(_native.Handle):
         start, grid, first, form, lender, original = _native.follow(
             place.block, node_for(type), view, place.start, count
         )
-        block = original._block if isinstance(original, DeviceValue) else lender or place.block
+        # Only the lender knows what lies where in nested elements.
+        nested = isinstance(original, DeviceValue) and not is_flat(children(type)[0])
+        block = original._block if nested else lender or place.block
         if isinstance(type, Pointer):
             return self._member(Extent(block, start, type.target, (), ()), None)
         words = (

@@ -1,0 +1,109 @@
+"""Arrow, Awkward and pandas input."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from values import Point, Polygon, round_trip
+
+import cuferry as cf
+
+
+@cf.struct
+class Event:
+    id: cf.i32
+    name: str
+    hits: cf.Vec[cf.Vec[cf.f32]]
+    at: cf.float2
+
+
+ROWS = [[1, 2], [], [3], [4, 5, 6], [7]]
+EVENTS = [{"id": i, "name": "é" * i, "hits": ROWS[i:], "at": [i, 0.5]} for i in range(5)]
+POINTS = [{"x": i, "y": i / 2, "tag": -i} for i in range(5)]
+
+
+def awkward(values):
+    return pytest.importorskip("awkward").Array(values)
+
+
+def chunked(values):
+    whole = pa.array(values)
+    return pa.chunked_array([whole[:2], whole[2:2], whole[2:]])
+
+
+LIBRARIES = pytest.mark.parametrize("make", [pa.array, chunked, awkward, pd.Series])
+
+
+@LIBRARIES
+@pytest.mark.parametrize("part", [slice(None), slice(1, 4), slice(2, 2)])
+def test_slices_and_chunks_arrive_right(make, part):
+    assert [row.tolist() for row in round_trip(make(ROWS)[part], cf.Vec[cf.Vec[cf.f32]])] == ROWS[part]
+    assert round_trip(make(EVENTS)[part], cf.Vec[Event]) == [Event(**each) for each in EVENTS[part]]
+    assert round_trip(make(POINTS)[part], cf.Vec[Point])["tag"].tolist() == [
+        each["tag"] for each in POINTS[part]
+    ]
+    assert round_trip(make(POINTS)[part], cf.Columns[Point])["y"].tolist() == [
+        each["y"] for each in POINTS[part]
+    ]
+    assert round_trip(make(EVENTS)[part], cf.Columns[Event]) == [Event(**each) for each in EVENTS[part]]
+
+
+@LIBRARIES
+def test_the_type_is_inferred(make):
+    assert round_trip(make(ROWS))[3].tolist() == [4, 5, 6]
+    assert round_trip(make(POINTS))["y"][1] == 0.5
+    assert round_trip(make(EVENTS))[2].name == "éé"
+
+
+@LIBRARIES
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"id": None}, r"value\[2\]\.id: a null"),
+        ({"hits": [[1], [2, None]]}, r"value\[2\]\.hits\[1\]\[1\]: a null"),
+        ({"hits": [[1], None]}, r"value\[2\]\.hits\[1\]: a null"),
+        ({"id": 2**31}, r"value\[2\]\.id: 2147483648 is out of range"),
+        ({"at": [1.0]}, r"value\[2\]\.at: this row has 1 elements"),
+        ({"id": 0.5}, r"value\.id: expected int, found float64"),
+    ],
+)
+def test_errors_have_their_path(make, change, message):
+    data = make([*EVENTS[:3], EVENTS[3] | change])
+    with pytest.raises(cf.ConversionError, match=f"^{message}"):
+        cf.to_device(data[1:], cf.Vec[Event])
+
+
+def test_a_null_outside_the_slice_does_no_harm():
+    for make in (pa.array, awkward):
+        assert round_trip(make([[None], None, [1]])[2:], cf.Vec[cf.Vec[cf.i8]])[0].tolist() == [1]
+
+
+def test_tables_and_frames():
+    frame = pd.DataFrame(POINTS)[::-2].astype({"tag": "Int32", "x": "category"})
+    for table in (frame, pa.Table.from_pandas(frame, preserve_index=False)):
+        assert round_trip(table, cf.Vec[Point]).tolist() == [(4, 2, -4), (2, 1, -2), (0, 0, 0)]
+        assert round_trip(table).dtype.names == ("x", "y", "tag")
+    with pytest.raises(cf.ConversionError, match="a column `z`"):
+        cf.to_device(frame.assign(z=1), cf.Vec[Point])
+    with pytest.raises(cf.ConversionError, match=r"value\[1\]\.tag: a null"):
+        cf.to_device(frame.assign(tag=pd.array([1, None, 3])), cf.Vec[Point])
+
+
+def test_members_matrices_and_counts():
+    assert round_trip(Polygon(points=pa.array(POINTS))).n == 5
+    assert round_trip(pa.array([{"points": POINTS[:2]}]), cf.Vec[Polygon])[0].n == 2
+    assert_array_equal(round_trip(pa.array([[1, 2], [3, 4]]), cf.Matrix[cf.f64]), [[1, 2], [3, 4]])
+
+
+def test_no_object_is_made_for_an_element():
+    column = pa.ListArray.from_arrays(np.arange(50_001, dtype=np.int32), np.ones(50_000))
+    calls = []
+    sys.setprofile(lambda *event: calls.append(event))
+    try:
+        d = cf.to_device(pa.table({"id": np.arange(50_000), "row": column}))
+    finally:
+        sys.setprofile(None)
+    assert (len(calls) < 10_000, d[49_999]["id"].to_host()) == (True, 49_999)

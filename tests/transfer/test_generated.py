@@ -1,0 +1,134 @@
+"""Generated types and values: the round trip, and what a kernel reads of them."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from values import round_trip
+
+import cuferry as cf
+
+NUMBERS = [bool, cf.i8, cf.u8, cf.i16, cf.u16, cf.i32, cf.u32, cf.i64, cf.u64, cf.f16, cf.f32, cf.f64]
+NAMES = (f"S{i}" for i in itertools.count())
+
+
+@dataclasses.dataclass(repr=False)
+class Kind:
+    """`values` draws a value and the numbers in it. `code(x, depth)` makes a kernel emit those of `x`."""
+
+    annotation: object
+    values: st.SearchStrategy
+    code: object
+    shape: tuple = None
+
+
+def joined(pairs, make=list):
+    return make([value for value, _ in pairs]), [number for _, numbers in pairs for number in numbers]
+
+
+def number(type):
+    values = st.booleans() if type is bool else st.integers(0, 127)
+    return Kind(type, values.map(lambda n: (n, [n])), lambda x, depth: f"*out++ = float({x});")
+
+
+def vector(name):
+    count = int(name[-1])
+    values = st.lists(st.integers(0, 127), min_size=count, max_size=count).map(lambda n: (tuple(n), n))
+    return Kind(
+        getattr(cf, name), values, lambda x, depth: "".join(f"*out++ = {x}.{c};" for c in "xyzw"[:count])
+    )
+
+
+def each(inner):
+    return lambda x, depth: f"for (auto& e{depth} : {x}) {{ {inner.code(f'e{depth}', depth + 1)} }}"
+
+
+def vec(inner):
+    def make(pairs, as_array):
+        items, numbers = joined(pairs)
+        strided = as_array and inner.annotation in NUMBERS
+        return np.array(items[::-1], ">i8")[::-1] if strided else items, [len(items), *numbers]
+
+    values = st.builds(make, st.lists(inner.values, max_size=3), st.booleans())
+    return Kind(
+        cf.Vec[inner.annotation], values, lambda x, depth: f"*out++ = {x}.size();" + each(inner)(x, depth)
+    )
+
+
+def array(inner, n):
+    return Kind(
+        cf.Array[inner.annotation],
+        st.lists(inner.values, min_size=n, max_size=n).map(joined),
+        each(inner),
+        (n,),
+    )
+
+
+def pointer(inner):
+    values = st.just((None, [])) | inner.values
+    return Kind(
+        cf.Ptr[inner.annotation], values, lambda x, depth: f"if ({x}) {{ {inner.code(f'(*{x})', depth)} }}"
+    )
+
+
+def record(members, align):
+    names = [f"m{i}" for i in range(len(members))]
+    namespace = {
+        name: cf.field(shape=kind.shape) for name, kind in zip(names, members, strict=True) if kind.shape
+    }
+    namespace["__annotations__"] = {name: kind.annotation for name, kind in zip(names, members, strict=True)}
+    cls = cf.struct(align=align)(type(next(NAMES), (), namespace))
+    values = st.tuples(*(kind.values for kind in members)).map(
+        lambda pairs: joined(pairs, lambda items: cls(*items))
+    )
+    return Kind(
+        cls, values, lambda x, depth: "".join(kind.code(f"{x}.m{i}", depth) for i, kind in enumerate(members))
+    )
+
+
+def records(inner):
+    member = inner | st.builds(array, inner, st.integers(1, 3))
+    return st.builds(record, st.lists(member, min_size=1, max_size=4), st.sampled_from([1, 1, 32]))
+
+
+TEXT = Kind(
+    str,
+    st.text("abc", max_size=3).map(lambda text: (text, list(text.encode()))),
+    lambda x, depth: f"for (char c : {x}) *out++ = c;",
+)
+LEAVES = st.sampled_from(
+    [*map(number, NUMBERS), *map(vector, ["char3", "short2", "float3", "float4", "double2"]), TEXT]
+)
+KINDS = st.recursive(
+    LEAVES, lambda inner: inner.map(vec) | records(inner) | records(inner).map(pointer), max_leaves=10
+)
+
+
+@settings(max_examples=300)
+@given(records(KINDS), st.data())
+def test_the_round_trip(kind, data):
+    values = [value for value, _ in data.draw(st.lists(kind.values, max_size=3))]
+    for container in (cf.Vec, cf.Columns):
+        with cf.to_device(values, container[kind.annotation]) as d:
+            assert d.to_host() == values
+            assert [part.to_host() for part in d] == values
+            d.update(d.to_host())
+            assert d.to_host(into=d.to_host()) == values
+    assert round_trip(cf.pack(values, cf.Vec[kind.annotation])) == values
+
+
+@settings(max_examples=8)
+@given(st.lists(records(KINDS), min_size=6, max_size=6), st.data())
+def test_what_a_kernel_reads(kinds, data):
+    source = "\n".join(
+        f"__global__ void read{i}(const {kind.annotation.__name__}* in, float* out) {{ {kind.code('(*in)', 0)} }}"
+        for i, kind in enumerate(kinds)
+    )
+    module = cf.Module(source, types=[kind.annotation for kind in kinds])
+    for i, kind in enumerate(kinds):
+        value, numbers = data.draw(kind.values)
+        with cf.to_device(value) as d, cf.zeros(cf.f32, len(numbers) + 1) as out:
+            module[f"read{i}"](d, out, threads=1)
+            assert out.to_host().tolist() == [*numbers, 0]
