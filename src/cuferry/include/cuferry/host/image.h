@@ -13,7 +13,16 @@ public:
 
     static std::unique_ptr<image> of(const void* root, const kind& type, const options& how) {
         planner plan(root, type, how.pitched);
-        auto made = std::unique_ptr<image>(new image(plan.regions().bytes(), how));
+        std::unique_ptr<image> made;
+        try {
+            made.reset(new image(plan.regions().bytes(), how));
+        } catch (const error& failure) {
+            if (failure.status() != cu::out_of_memory) throw;
+            throw error(failure.what() +
+                            (" The value's elements take " + std::to_string(plan.regions().leaves.bytes)) +
+                            " bytes, and its views the rest.",
+                        failure.status());
+        }
         made->send(plan, how.stream);
         return made;
     }

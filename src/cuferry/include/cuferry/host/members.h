@@ -80,7 +80,7 @@ struct generated {
 #define CUFERRY_GENERATED_FORMAT 1
 
 // `offsetof` works on any class without virtual bases, though compilers warn unless it has standard layout.
-#ifdef __NVCC__
+#if defined(__NVCC__) && defined(__CUDACC__)
 #define CUFERRY_NVCC_PRAGMA(text) _Pragma(text)
 #else
 #define CUFERRY_NVCC_PRAGMA(text)

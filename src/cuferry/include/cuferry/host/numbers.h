@@ -36,7 +36,7 @@ struct is_number<complex<T>> : is_number<T> {};
 // CUDA 13 deprecates `double4` and its like.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-#ifdef __NVCC__
+#if defined(__NVCC__) && defined(__CUDACC__)
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 1215, 1444
 #endif
@@ -47,7 +47,7 @@ CUFERRY_WIDE_NUMBERS(long) CUFERRY_WIDE_NUMBERS(ulong) CUFERRY_WIDE_NUMBERS(doub
 CUFERRY_WIDE_NUMBERS(longlong) CUFERRY_WIDE_NUMBERS(ulonglong)
 CUFERRY_NUMBER(__half) CUFERRY_NUMBER(__half2) CUFERRY_NUMBER(__nv_bfloat16) CUFERRY_NUMBER(__nv_bfloat162)
 // clang-format on
-#ifdef __NVCC__
+#if defined(__NVCC__) && defined(__CUDACC__)
 #pragma nv_diagnostic pop
 #endif
 #pragma GCC diagnostic pop

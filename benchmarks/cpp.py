@@ -1,0 +1,50 @@
+"""Times the C++ library beside hand-written code, and prints each ratio beside its target. Needs a GPU.
+
+The data is a vector<vector<float>> of 100,000 rows of 1 to 127 values. A missed target is only reported.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from cuferry.toolchain import discovery
+
+# A description, our timing, the peer's, and the least ratio of the peer's time to ours that meets the target.
+ROWS = [
+    ("to_device against flattening by hand", "upload", "upload_by_hand", 5),
+    ("to_host against unflattening by hand", "download", "download_by_hand", None),
+    ("sum through mirror::read() against std::vector", "mirror_read", "vector_read", 1 / 1.10),
+    ("100 kernels on views against raw pointers", "kernel_views", "kernel_pointers", 1 / 1.05),
+]
+
+
+def measure():
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "benchmark")
+        flags = ["-std=c++17", "-O3", "-arch=native", f"-I{discovery.include_dir()}"]
+        source = Path(__file__).with_suffix(".cu")
+        subprocess.run([*discovery.nvcc().command, *flags, source, "-o", program], check=True)
+        output = subprocess.run([program], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return {name: float(time) for name, time in map(str.split, output.splitlines())}
+
+
+def main():
+    if not shutil.which("nvidia-smi"):
+        print("The C++ benchmark needs a GPU, and this machine has none.")
+        return 0
+    times = measure()
+    for text, ours, theirs, least in ROWS:
+        ratio = times[theirs] / times[ours]
+        verdict = f", target {least:.2f}x: {'met' if ratio >= least else 'MISSED'}" if least else ""
+        print(f"{text}: {times[ours]:.2f} ms against {times[theirs]:.2f} ms, {ratio:.2f}x the speed{verdict}")
+    print(
+        f"Of to_device's time, planning is {times['plan']:.2f} ms. update takes {times['update']:.2f} ms, "
+        f"and the link alone {times['link']:.2f} ms."
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,11 @@
+# The version is that of the wheel around this file. A source tree has none, and satisfies any request.
+file(GLOB metadata RELATIVE "${CMAKE_CURRENT_LIST_DIR}/../.." "${CMAKE_CURRENT_LIST_DIR}/../../cuferry-*.dist-info")
+if(metadata MATCHES "cuferry-([0-9]+(\\.[0-9]+)*)")
+  set(PACKAGE_VERSION "${CMAKE_MATCH_1}")
+endif()
+if(NOT metadata OR NOT PACKAGE_VERSION VERSION_LESS "${PACKAGE_FIND_VERSION}")
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_VERSION VERSION_EQUAL "${PACKAGE_FIND_VERSION}")
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

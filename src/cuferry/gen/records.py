@@ -1,0 +1,109 @@
+"""What the generator knows of a struct."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Form = Literal["plain", "own view", "view"]
+"""How a struct crosses: as its bytes, as itself with its pointers followed, or as a generated view."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Something that cannot be copied, and what to do about it."""
+
+    file: str
+    line: int
+    rule: str
+    message: str
+    fix: str
+
+
+@dataclass
+class Field:
+    """A member. `type` is spelled for any scope, and `element` is that without its `extents`."""
+
+    name: str
+    offset: int
+    type: str
+    element: str
+    extents: str = ""
+    is_number: bool = False
+    bits: int | None = None
+    align: int | None = None
+    opaque: bool = False
+    count: str | None = None
+
+
+@dataclass
+class Group:
+    """An anonymous struct or union."""
+
+    keyword: str
+    parts: list[Field | Group]
+
+
+@dataclass
+class Record:
+    """`held` and `pointed` name the records that this one holds by value, and has raw pointers to."""
+
+    name: str
+    size: int
+    align: int
+    bases: list[str] = field(default_factory=list)
+    parts: list[Field | Group] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    pointed: list[str] = field(default_factory=list)
+    needs_view: bool = False
+    memberwise: bool = False
+    holds_eigen_view: bool = False
+    aligned: bool = False
+    union: bool = False
+    sealed: bool = False
+    """It crosses as its bytes, and its members are not named."""
+    bindable: bool = True
+    """A structured binding can name all its members."""
+    declared_parts: int = 0
+
+    @property
+    def fields(self) -> list[Field]:
+        return list(fields_of(self.parts))
+
+
+def fields_of(parts: Iterable[Field | Group]) -> Iterable[Field]:
+    for part in parts:
+        yield from fields_of(part.parts) if isinstance(part, Group) else (part,)
+
+
+def forms_of(records: Mapping[str, Record]) -> dict[str, Form]:
+    """Structs can reach themselves, so every one is plain until something that it reaches says otherwise."""
+    forms: dict[str, Form] = dict.fromkeys(records, "plain")
+
+    def form(record: Record) -> Form:
+        if record.needs_view or any(forms[name] == "view" for name in (*record.held, *record.pointed)):
+            return "view"
+        if record.memberwise or any(forms[name] != "plain" for name in record.held):
+            return "own view"
+        return "plain"
+
+    while changed := {name: now for name, record in records.items() if (now := form(record)) != forms[name]}:
+        forms.update(changed)
+    return forms
+
+
+def held_first(records: Mapping[str, Record]) -> list[Record]:
+    """The records, each after those that it holds by value."""
+    done: dict[str, Record] = {}
+
+    def visit(name: str) -> None:
+        if name not in done:
+            for inner in records[name].held:
+                visit(inner)
+            done[name] = records[name]
+
+    for name in records:
+        visit(name)
+    return list(done.values())

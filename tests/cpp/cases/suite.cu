@@ -1,0 +1,9 @@
+// One unit, because most of a build's time goes to the headers.
+#include "containers.cu"
+#include "eigen.cu"
+#include "mirror.cu"
+#include "structs.cu"
+
+#ifdef CUFERRY_CPU
+#include "failures.cu"
+#endif

@@ -1,0 +1,44 @@
+"""The same programs on a real GPU, under Compute Sanitizer. Without a pool, it sees each allocation's end."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from cpp.building import CASES, EXAMPLES, command, generate_case_headers, nvcc_for, run
+
+pytestmark = pytest.mark.gpu
+
+# Compute Sanitizer reports every call that fails, on purpose or not.
+FAILS_CALLS = "a_failed_call_is_named_with_its_size"
+
+
+def sanitized(program, *arguments):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer")
+    checks = ["--error-exitcode=9", "--leak-check=full"]
+    return run("compute-sanitizer", *checks, program, *arguments, CUFERRY_POOL="0")
+
+
+def test_cases(tmp_path):
+    generate_case_headers(tmp_path)
+    units = [CASES / name for name in ("main.cpp", "containers.cu", "eigen.cu", "mirror.cu", "structs.cu")]
+    objects = [tmp_path / f"{unit.stem}.o" for unit in units]
+    with ThreadPoolExecutor() as pool:
+        list(
+            pool.map(lambda unit, out: run(*nvcc_for(unit), f"-I{tmp_path}", "-c", "-o", out), units, objects)
+        )
+    run(*command("nvcc"), *objects, "-o", tmp_path / "suite")
+    assert run(tmp_path / "suite").endswith(" 0 failures\n")
+    assert "ERROR SUMMARY: 0 errors" in sanitized(tmp_path / "suite", FAILS_CALLS)
+
+
+def test_beside_the_runtime_api(tmp_path):
+    run(*command("nvcc"), CASES / "runtime_api.cu", "-o", tmp_path / "program")
+    assert run(tmp_path / "program") == "ran\n" * 5
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_example(tmp_path, example):
+    run(*nvcc_for(example), "-o", tmp_path / "example")
+    assert "wrong" not in run(tmp_path / "example")
+    assert "ERROR SUMMARY: 0 errors" in sanitized(tmp_path / "example")

@@ -1,0 +1,94 @@
+"""The cases of cases/*.cu under each compiler."""
+
+import re
+
+import pytest
+from cpp.building import (
+    CASES,
+    EXAMPLES,
+    FOR_EIGEN,
+    ROOT,
+    SANITIZE,
+    attempt,
+    command,
+    generate_case_headers,
+    nvcc_for,
+    run,
+)
+
+from cuferry.cli import main
+from cuferry.toolchain import discovery
+
+UNITS = [CASES / "main.cpp", CASES / "suite.cu"]
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("generated")
+    generate_case_headers(folder)
+    return f"-I{folder}"
+
+
+def case_count():
+    return sum(len(re.findall(r"^TEST\(", file.read_text(), re.MULTILINE)) for file in CASES.glob("*.c*"))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "standard", "flags"),
+    [("g++", "c++17", SANITIZE), ("clang++", "c++20", [])],
+    ids=["g++", "clang++"],
+)
+def test_cases_pass_on_the_cpu(tmp_path, generated, compiler, standard, flags):
+    run(*command(compiler, standard), *flags, generated, *UNITS, "-o", tmp_path / "suite")
+    assert run(tmp_path / "suite") == f"{case_count()} cases, 0 failures\n"
+
+
+@pytest.mark.parametrize(("compiler", "standard"), [("g++", "c++20"), ("clang++", "c++17")])
+def test_the_other_standard_compiles(generated, compiler, standard):
+    run(*command(compiler, standard), "-fsyntax-only", generated, CASES / "suite.cu")
+
+
+def test_nvcc_builds_the_cases_and_a_missing_driver_is_an_error(tmp_path, generated):
+    run(*command("nvcc", "c++20"), FOR_EIGEN, generated, *UNITS, "-o", tmp_path / "suite")
+    done = attempt(tmp_path / "suite", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 1
+    assert "To run without a GPU, build with a host compiler and -DCUFERRY_CPU" in done.stdout
+
+
+def test_threads_share_the_staging_engine(tmp_path):
+    run(*command("g++"), "-g1", "-fsanitize=thread", CASES / "stress.cpp", "-o", tmp_path / "stress")
+    small_ring = {"CUFERRY_STAGING_BYTES": "400000", "CUFERRY_CHUNK": "65536", "CUFERRY_THREADS": "3"}
+    done = attempt(tmp_path / "stress", **small_ring)
+    if "unexpected memory mapping" in done.stderr:
+        pytest.skip("ThreadSanitizer cannot run under this kernel's address layout")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 wrong\n", "")
+
+
+def test_the_driver_table_agrees_with_cuda_h(tmp_path):
+    toolkit = discovery.cuda_includes(discovery.nvcc())[0]
+    ours = (discovery.include_dir() / "cuferry/detail/driver.h").read_text()
+    version = int(re.search(r"abi_version = (\d+)", ours)[1])
+    typedefs = re.findall(r"\*PFN_(\w+)_v(\d+)\)", (toolkit / "cudaTypedefs.h").read_text())
+    newest = {
+        name: each for name, each in sorted(typedefs, key=lambda pair: int(pair[1])) if int(each) <= version
+    }
+    lines = [f"#define THEIRS_{name} PFN_{name}_v{each}\n" for name, each in newest.items()]
+    (tmp_path / "typedefs.h").write_text("".join(lines))
+    run(*command("g++"), "-fsyntax-only", "-isystem", toolkit, f"-I{tmp_path}", CASES / "driver_table.cpp")
+
+
+def test_the_examples_generated_header_is_current(tmp_path):
+    folder = ROOT / "examples" / "cpp"
+    (tmp_path / "patch.h").write_text((folder / "patch.h").read_text())
+    assert (
+        main(["gen", str(tmp_path / "patch.h"), "--type", "Patch", "-o", str(tmp_path / "patch_views.h")])
+        == 0
+    )
+    assert (tmp_path / "patch_views.h").read_text() == (folder / "patch_views.h").read_text()
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_runs_under_sanitizers_and_compiles_with_nvcc(tmp_path, example):
+    run(*command("g++"), *SANITIZE, example, "-o", tmp_path / "example")
+    assert "wrong" not in run(tmp_path / "example")
+    run(*nvcc_for(example), "-c", "-o", tmp_path / "example.o")
