@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..model.scalars import VECTORS
-from ..model.types import Array, Member, Opaque, Struct, Type, Vector, children
+from ..model.types import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector, children
 from ..toolchain.dwarf import Place
 from . import remedies
 from .differences import Comparison, Pair, leaves, lone_members, shared_members
@@ -94,7 +94,7 @@ class Diagnosis:
             yield self._eigen(ours, theirs)
         elif retyped or foreign:
             switched = self._switches.explain(places, None, pair.host)
-            yield switched or self._switches.layout_flags() or self._unexplained(pair)
+            yield switched or self._switches.layout_flags(_flags_about(ends.host)) or self._unexplained(pair)
         elif re.search(_NO_ADDRESS, self._sources.code(_place(ours))) and self._is_misplaced(
             pair, ours, theirs
         ):
@@ -179,7 +179,8 @@ class Diagnosis:
 
     def _of_whole(self, pair: Pair) -> Cause:
         """The members are alike, so the cause is in how the struct packs or aligns them."""
-        if cause := self._switches.layout_flags():
+        bit_fields = any(member.bits for member in pair.host.members)
+        if cause := self._switches.layout_flags("pack|align|abi" + "|bitfields" * bit_fields):
             return cause
         moved = [
             (ours, theirs)
@@ -189,14 +190,8 @@ class Diagnosis:
         places = [place for ours, theirs in moved[:1] for place in self._places(pair, ours, theirs)]
         places += [*map(_place, pair), *self._pack_pragmas(pair.host), *map(_place, pair.host.members)]
         cause = self._switches.explain(places, None, pair.host)
-        if cause is None and moved and moved[0][0].bits:
-            fields = [ours for ours in pair.host.members if ours.bits]
-            fixes = [*remedies.start_on_a_byte(self._sources, [moved[0][0]])]
-            fixes += remedies.start_on_a_byte(self._sources, fields[1:])
-            fixes += remedies.delete_lines(
-                self._sources, self._pack_pragmas(pair.host), "do not pack the struct"
-            )
-            return Cause(f"{' and '.join(self._names)} pack bit-fields by different rules.", tuple(fixes))
+        if cause is None and bit_fields and self._is_packed(pair.host):
+            return self._packed_bit_fields(pair, [ours for ours, _ in moved if ours.bits])
         cause = cause or self._unexplained(pair)
         aligned = tuple(self._explicit_alignment(pair, moved))
         by_flags = all(remedy.flags for remedy in cause.remedies)
@@ -210,8 +205,27 @@ class Diagnosis:
             later = max(member.offset for member in moved[0])
             yield from remedies.align_member(self._sources, moved[0][0], min(later & -later, align))
 
+    def _packed_bit_fields(self, pair: Pair, moved: list[Member]) -> Cause:
+        text = f"{' and '.join(self._names)} pack bit-fields by different rules."
+        if pair.device in self._views[1].description.drift:
+            text += " The generated code even contradicts its compiler's `sizeof` and `offsetof`."
+        fields = [member for member in pair.host.members if member.bits]
+        fixes = [*remedies.start_on_a_byte(self._sources, moved[:1])]
+        fixes += remedies.start_on_a_byte(self._sources, fields[1:]) if moved else ()
+        fixes += remedies.delete_lines(
+            self._sources, self._pack_pragmas(pair.host), f"do not pack `{pair.host}`"
+        )
+        return Cause(text, tuple(fixes))
+
+    def _is_packed(self, struct: Struct) -> bool:
+        return bool(self._pack_pragmas(struct)) or any(m.type.align > struct.align for m in struct.members)
+
     def _pack_pragmas(self, struct: Struct) -> list[Place]:
-        return self._sources.matching(struct.file, r"\s*#\s*pragma\s+pack\b")
+        """The `#pragma pack` that is in force for a struct, and the one that ends it."""
+        places = self._sources.matching(struct.file, r"\s*#\s*pragma\s+pack\b")
+        before = sum((line or 0) < (struct.line or 0) for _, line in places)
+        in_force = before and re.search(r"\d", self._sources.code(places[before - 1]))
+        return places[before - 1 : before + 1] if in_force else []
 
     def _unexplained(self, pair: Pair) -> Cause:
         if pair.host.file != pair.device.file and pair.host.file and pair.device.file:
@@ -231,6 +245,13 @@ class Diagnosis:
 
 def _place(declared: Member | Struct) -> Place:
     return declared.file, declared.line
+
+
+def _flags_about(type: Type) -> str:
+    """A pattern for the names of the flags that could change this type."""
+    if isinstance(type, Enum):
+        return "enums"
+    return "char" if isinstance(type, Scalar) else "pack|abi"
 
 
 def _holds(type: Type, name: str) -> bool:

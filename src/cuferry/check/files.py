@@ -35,7 +35,7 @@ def check_file(
     sources = Sources(file, (read for view in views for read in view.built.files or ()))
     comparison = Comparison()
     cases = judge(views, comparison)
-    _account_for_missing(report, file, views, names, cases)
+    _account_for_missing(report, file, views, names, cases, sources)
     roots = [case.pair.host for case in cases.values()]
     reached = reached_cases(cases, comparison)
     listed = {
@@ -45,7 +45,7 @@ def check_file(
 
     found, finished = _explain(file, views, cases, comparison, sources, fix, progress)
     for name, case in cases.items():
-        if reason := next(case.unproven(), None) if name not in found else None:
+        if reason := next(case.unproven(), None):
             report.unchecked.append((shown(file), f"`{name}`: {reason}"))
         else:
             report.verdicts.append(_verdict(case, found.get(name)))
@@ -97,13 +97,18 @@ def _asked(view: View) -> Asked:
 
 
 def _account_for_missing(
-    report: Report, file: str, views: Sequence[View], names: Sequence[str], cases: dict[str, Case]
+    report: Report,
+    file: str,
+    views: Sequence[View],
+    names: Sequence[str],
+    cases: dict[str, Case],
+    sources: Sources,
 ) -> None:
     """Report each type that some side lacks. It keeps its case only if that side leaves it undeclared."""
     for name in names:
         types = [view.description.types[name] for view in views if name in view.description.types]
         if not types:
-            report.absent[name] = views[0].description.missing[name] + _nearest(name, views[0], file)
+            report.absent[name] = _why_absent(name, views[0], file, sources)
         elif not any(map(has_members, types)):
             report.unchecked.append(
                 (
@@ -124,14 +129,21 @@ def _account_for_missing(
                 report.notes.append(Note("one-side", shown(struct.file or ""), struct.line or 0, message))
 
 
-def _nearest(name: str, view: View, file: str) -> str:
+def _why_absent(name: str, view: View, file: str, sources: Sources) -> str:
+    """The compiler's message, and the nearest name if there is one."""
+    why = view.description.missing[name]
+    template, bracket, arguments = name.partition("<")
     try:
         known = struct_names(view.side.job(file))
     except Error:
-        return ""
-    stem = name.partition("<")[0].rpartition("::")[2].lower()
-    stems: dict[str, str] = {}
-    for each in reversed(known):
-        stems[each.partition("<")[0].rpartition("::")[2].lower()] = each
-    close = [stems[match] for match in difflib.get_close_matches(stem, stems, 3) if stems[match] != name]
-    return f". Did you mean `{close[0]}`?" if close else ""
+        known = []
+    if bracket:  # Debug information has no template that is not instantiated.
+        stems = [each.partition("<")[0] for each in known if "<" in each]
+        known = [stem + bracket + arguments for stem in (*stems, *sources.struct_names)]
+
+    def last_word(spelling: str) -> str:
+        return spelling.partition("<")[0].rpartition("::")[2].lower()
+
+    by_word = {last_word(each): each for each in reversed(known) if each != name}
+    close = difflib.get_close_matches(last_word(template), by_word, 1)
+    return f"{why.partition('; did you mean')[0]}. Did you mean `{by_word[close[0]]}`?" if close else why

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.types import Member, Struct
+from ..model.types import Member, Scalar, Struct
 from .causes import UNKNOWN
 from .differences import Difference, Pair, Step, shared_members
 from .inspection import View
@@ -61,7 +61,7 @@ def with_outcome(found: Problem, case: Case, outcome: Outcome, sources: Sources)
         return replace(found, tried=outcome.tried)
     summary = "; ".join(dict.fromkeys(remedy.summary for remedy in attempt.remedies))
     *most, last = [view.side.label for view, _ in case.sides]
-    figures = f"{fixed.size} bytes, aligned to {fixed.align}"
+    figures = f"{_bytes(fixed.size)}, aligned to {fixed.align}"
     proof = f"Compiled again with this change, {', '.join(most)} and {last} match: {figures}."
     fix = Fix(f"{summary[0].upper()}{summary[1:]}.", sources.diff(attempt.edits), proof)
     revealed = [remedy.reveals for remedy in attempt.remedies if remedy.reveals]
@@ -92,7 +92,7 @@ def _how(difference: Difference, host: str, device: str) -> str:
     if difference.kind == "align":
         return f"is aligned to {each(structs.host.align, structs.device.align)}"
     if difference.kind == "size":
-        return f"takes {each(f'{structs.host.size} bytes', structs.device.size)}"
+        return f"takes {each(_bytes(structs.host.size), structs.device.size)}"
     ours, theirs = difference.steps[-1].members
     if ours is None or theirs is None:
         return f"exists for {host if ours else device} but not for {device if ours else host}"
@@ -101,7 +101,7 @@ def _how(difference: Difference, host: str, device: str) -> str:
     if _spelled(ours) != _spelled(theirs):
         return f"is {each(f'`{_spelled(ours)}`', f'`{_spelled(theirs)}`')}"
     if ours.type.size != theirs.type.size:
-        return f"takes {each(f'{ours.type.size} bytes', theirs.type.size)}"
+        return f"takes {each(_bytes(ours.type.size), theirs.type.size)}"
     return f"is `{ours.type}` on both sides, but that is not the same type for {host} as for {device}"
 
 
@@ -110,7 +110,7 @@ def _first_moved(case: Case, difference: Difference) -> str:
     if difference.kind == "offset" or any(step.indirect for step in difference.through):
         return ""
     for ours, theirs in shared_members(case.pair):
-        if _position(ours) != _position(theirs):
+        if _position(ours) != _position(theirs) and ours.name != difference.name:
             return f" `{ours.name}` moves from {_position(ours)} to {_position(theirs)}."
     return ""
 
@@ -120,4 +120,14 @@ def _position(member: Member) -> str:
 
 
 def _spelled(member: Member) -> str:
-    return f"{member.type} : {member.bits[1]}" if member.bits else str(member.type)
+    type = member.type
+    name = (
+        "char, unsigned"
+        if isinstance(type, Scalar) and (type.name, type.kind) == ("char", "uint")
+        else str(type)
+    )
+    return f"{name} : {member.bits[1]}" if member.bits else name
+
+
+def _bytes(count: int) -> str:
+    return f"{count} byte{'s' * (count != 1)}"

@@ -63,7 +63,13 @@ def align_struct(sources: Sources, struct: Struct, align: int) -> Iterator[Remed
         rf"{KEYWORD}(?=\s*(\{{|$))", code
     )
     if file and line and match:
-        edit = Edit(file, line, match.end(), match.end(), f" alignas({align})")
+        # g++ 12 rejects `alignas` beside the attribute that a macro such as ALIGN(16) stands for.
+        macro = re.match(
+            r"(\s+\w*align\w*(\(\w+\))?(?=\s+\w+\s*(?:[:{]|$)))?", code[match.end() :], re.IGNORECASE
+        )
+        edit = Edit(
+            file, line, match.end(), match.end() + (macro.end() if macro else 0), f" alignas({align})"
+        )
         yield Remedy(f"declare `{struct.name}` with `alignas({align})`", (edit,))
 
 

@@ -119,11 +119,11 @@ def plan(file: str, settings: Settings) -> Plan:
         first = _with_architecture(device_flags, architectures[0])
         others.append(Side("nvcc host pass", nvcc, "device", first, folder, libraries))
         for each in architectures:
-            label = "nvcc device pass" + (f" for {each}" if len(architectures) > 1 else "")
+            label = "nvcc device pass" + (f" ({each})" if len(architectures) > 1 else "")
             others.append(
                 Side(label, nvcc, "device", _with_architecture(device_flags, each), folder, libraries, True)
             )
-        needed = [option for option in first if option[0] in ("-I", "-isystem", "-std", "-ccbin", "-arch")]
+        needed = [option for option in first if option[0] not in ("-D", "-U", "-Xcompiler")]
         options = (*needed, *_for_nvcc(host_flags))
         stand_in = Side("nvcc host pass with the host flags", nvcc, "host", options, folder, libraries)
     if settings.with_nvrtc:

@@ -93,6 +93,10 @@ class Sources:
         """Where they seem to define each macro, constant and type."""
         return self._index(f"{_DEFINE}|{_DECLARE}")
 
+    @property
+    def struct_names(self) -> list[str]:
+        return list(self._index(KEYWORD + r"\s+(\w+)\s*(?:[:{]|$)"))
+
     def matching(self, file: str | None, pattern: str) -> list[Place]:
         lines = self._code(file) if file and self.owns(file) else []
         return [(file, number) for number, line in enumerate(lines, 1) if re.match(pattern, line)]

@@ -72,7 +72,9 @@ class Switches:
         if lone := self.lone(lambda option: macro_name(option) in named):
             where = next((each for each in conditionals if macro_name(lone[0][1]) in each.words), None)
             tested = f", and {shown(where.file)}:{where.lines[0]} tests it" if where else ""
-            return Cause(f"A macro differs: {self.describe(lone)}{tested}.", (self.equalise(lone),))
+            return Cause(
+                f"A macro differs: {self.describe(lone)}{tested}.", (self.equalise(lone), self.drop(lone))
+            )
         for conditional in conditionals:
             if macros := sorted(
                 filter(self._may_differ, conditional.words), key=lambda m: (m not in _BUILT_IN, m)
@@ -104,17 +106,22 @@ class Switches:
             if lone := [(side, option) for side, option in self._lone if option[0] in kinds]:
                 yield self._experiment(lone)
 
-    def layout_flags(self) -> Cause | None:
-        lone = self.lone(lambda option: _LAYOUT_FLAG.fullmatch(option[0]))
+    def layout_flags(self, about: str) -> Cause | None:
+        """The cause, if a side has a flag that changes layouts and whose name matches `about`."""
+
+        def wanted(option: Option) -> object:
+            return _LAYOUT_FLAG.fullmatch(option[0]) and re.search(about, option[0])
+
+        lone = self.lone(wanted)
         both = [
             (side, option)
             for side in (self.host, self.other)
             for option in side.preprocessor_options
-            if _LAYOUT_FLAG.fullmatch(option[0])
+            if wanted(option)
         ]
         if not both:
             return None
-        why = self.describe(lone) if lone else f"{quoted([both[0][1]])} does not reach the {self.other.label}"
+        why = self.describe(lone) if lone else f"{quoted([both[0][1]])} does not reach {self.other.label}"
         return Cause(f"A flag changes the layout: {why}.", (self.drop(both),))
 
     def describe(self, lone: Iterable[tuple[Side, Option]]) -> str:

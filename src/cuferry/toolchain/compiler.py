@@ -107,15 +107,21 @@ class Job:
         # NVRTC has no working folder of its own, so it is given absolute paths.
         own = [os.path.join(self.folder, path) for path in flag_values(self.flags, _SEARCH_FLAGS)]
         search = [self.folder, *own, *toolkit]
-        options = [*without_flags(self.flags, _SEARCH_FLAGS), *(f"-I{folder}" for folder in search)]
         source = self._bytes()
-        data, log, lowered = nvrtc.compile_program(
-            source, self.name, options, self.expressions, ptx=self.target == "ptx"
-        )
         forced = "".join(f'#include "{path}"\n' for path in flag_values(self.flags, _FORCED_FLAGS))
         here = os.path.join(self.folder, os.path.dirname(self.name))
-        files = nvrtc.included_files(os.fsencode(forced) + source, here, search, toolkit)
-        return Built(Output(data, log, lowered), files, self._search(files or ()))
+        includes = nvrtc.Includes(os.fsencode(forced) + source, here, search, toolkit)
+        search += map(os.path.dirname, includes.marked)
+        options = [*without_flags(self.flags, _SEARCH_FLAGS), *(f"-I{folder}" for folder in search)]
+
+        def compile() -> Output:
+            headers, ptx = includes.headers(), self.target == "ptx"
+            return Output(
+                *nvrtc.compile_program(source, self.name, options, self.expressions, headers, ptx=ptx)
+            )
+
+        output = process.call("NVRTC", compile, timeout=self.timeout)
+        return Built(output, includes.files, self._search(includes.files or ()))
 
     def _bytes(self) -> bytes:
         return self.source.removeprefix("\ufeff").encode(errors="surrogateescape")

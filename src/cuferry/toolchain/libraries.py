@@ -14,7 +14,7 @@ from . import dwarf
 from .dwarf import DebugInfo, Die
 
 Role = Literal[
-    "span", "matrix", "columns", "vector", "array", "tuple", "complex", "half", "bfloat", "owner", "method"
+    "span", "matrix", "columns", "vector", "array", "tuple", "complex", "half", "bfloat", "opaque", "method"
 ]
 
 _STANDARD = re.compile(r"/c\+\+/|/cuda/std/|/thrust/")
@@ -62,6 +62,8 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
         return Known("tuple")
     if not file and not template and [field.name for field in info.body(die).fields] == ["f", "d"]:
         return Known("method")
+    if not file and template.startswith("_Complex_"):
+        return Known("opaque" if "long" in template else "complex")
     if template == "complex" and (library or file.endswith("cuferry/complex.h")):
         return Known("complex") if arguments in ("float>", "double>") else None
     if file.endswith("cuferry/views.h"):
@@ -69,7 +71,7 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
     if not library:
         return None
     if _OWNERS.fullmatch(template):
-        return Known("owner")
+        return Known("opaque")
     if template == "array" and (storage := _storage(info, die)):
         return Known("array", dwarf.linked(storage), "value_type", dwarf.shape(storage))
     return _eigen(info, die, template) if "/Eigen/src/" in file else None
@@ -93,7 +95,7 @@ def _eigen(info: DebugInfo, die: Die, template: str) -> Known | None:
         return None
     rows, columns, options, *most = map(int, numbers.groups())
     if min(most) < 0:
-        return Known("owner")
+        return Known("opaque")
     storage = _storage(info, die)
     if storage is None or [rows, columns] != most:
         return None

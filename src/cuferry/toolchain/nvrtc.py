@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from ..errors import CompileError, ToolchainError
@@ -26,10 +29,17 @@ def architectures() -> list[int]:
 
 
 def compile_program(
-    source: bytes, name: str, options: Sequence[str], expressions: Sequence[str], *, ptx: bool
+    source: bytes,
+    name: str,
+    options: Sequence[str],
+    expressions: Sequence[str],
+    headers: Mapping[bytes, bytes],
+    *,
+    ptx: bool,
 ) -> tuple[bytes, str, dict[str, str]]:
     """The cubin or PTX, the log, and the linkage name of each name expression."""
-    (program,) = _call("nvrtcCreateProgram", source, os.fsencode(name), 0, [], [])
+    texts = list(headers.values())
+    (program,) = _call("nvrtcCreateProgram", source, os.fsencode(name), len(texts), texts, list(headers))
     try:
         for expression in expressions:
             _call("nvrtcAddNameExpression", program, expression.encode())
@@ -46,30 +56,47 @@ def compile_program(
         _call("nvrtcDestroyProgram", program)
 
 
-def included_files(
-    source: bytes, folder: str, search: Sequence[str], leaves: Sequence[str]
-) -> list[str] | None:
-    """Every file that `source` might include, or None if a macro names one.
+class Includes:
+    """Every file that `source` might include. `files` is None if a macro names one.
 
     NVRTC does not say what it read, so this takes every #include, whatever condition it is under.
     Files in the folders `leaves` come with the compiler and are not followed.
     """
-    found: dict[str, None] = {}
-    pending = [(source, folder)]
-    prefixes = tuple(f"{leaf}/" for leaf in leaves)
-    while pending:
-        text, here = pending.pop()
-        for match in _INCLUDE.finditer(text):
-            if match[1] is None:
-                return None
-            for root in (here, *search):
-                path = os.path.normpath(os.path.join(root, os.fsdecode(match[1])))
-                if path not in found and os.path.isfile(path):
-                    found[path] = None
-                    if not path.startswith(prefixes):
-                        with open(path, "rb") as file:
-                            pending.append((file.read(), os.path.dirname(path)))
-    return list(found)
+
+    def __init__(self, source: bytes, folder: str, search: Sequence[str], leaves: Sequence[str]) -> None:
+        self.marked: dict[str, bytes] = {}
+        """The text, less its byte order mark, of each file that has one. NVRTC rejects the mark."""
+        self.meanings: dict[bytes, str] = {}
+        """The file that each spelling in an #include finds first."""
+        found: dict[str, None] = {}
+        complete = True
+        pending = [(source, folder)]
+        prefixes = tuple(f"{leaf}/" for leaf in leaves)
+        while pending:
+            text, here = pending.pop()
+            spellings = _INCLUDE.findall(text)
+            complete &= all(spellings)
+            for spelling, root in product(filter(None, spellings), (here, *search)):
+                path = os.path.normpath(os.path.join(root, os.fsdecode(spelling)))
+                if not os.path.isfile(path):
+                    continue
+                self.meanings.setdefault(spelling, path)
+                if path not in found and not path.startswith(prefixes):
+                    content = Path(path).read_bytes()
+                    pending.append((content, os.path.dirname(path)))
+                    if content.startswith(codecs.BOM_UTF8):
+                        self.marked[path] = content.removeprefix(codecs.BOM_UTF8)
+                found[path] = None
+        self.files = list(found) if complete else None
+
+    def headers(self) -> dict[bytes, bytes]:
+        """Stand-ins for the `marked` files. All spellings lead to one text, so `#pragma once` holds."""
+        aliases = {
+            spelling: b'#include "%s"\n' % os.fsencode(path)
+            for spelling, path in self.meanings.items()
+            if path in self.marked
+        }
+        return aliases | {os.fsencode(path): text for path, text in self.marked.items()}
 
 
 def _output(program: Any, what: str) -> bytes:

@@ -6,6 +6,7 @@ of generated code from the constants that its address arithmetic folds to. `size
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +21,9 @@ FUNCTION = "cuferry_probe"
 VARIABLE = "cuferry_pointer"
 
 _FILE = "cuferry-probe"
+# A line's number tells what is on it: a subject, the text that never changes, or a member.
 _FIXED_LINES = 1_000_000
+_MEMBER_LINES = 2_000_000
 _BLAMED = re.compile(rf'{_FILE}[:(](\d+)|line (\d+) of "?{_FILE}')
 _NOT_A_TYPE = re.compile(r"type/value mismatch|is not a type name|must be a type")
 _FACT = re.compile(rb"_Z\w*?12cuferry_factILi(\d+)ELm(\d+)ELm(\d+)ELb([01])E[^\0\s,(;]+?Evv(?![\w$])")
@@ -91,7 +94,9 @@ class Generated:
     """The array stride and the member offsets that a kernel uses."""
 
     size: int
-    offsets: dict[str, int]
+    offsets: dict[str, int] = dataclasses.field(default_factory=dict)
+    first_bits: dict[str, int] = dataclasses.field(default_factory=dict)
+    """For the bit-fields as wide as their type, which a cubin describes as ordinary members."""
 
 
 def on_device(job: Job) -> bool:
@@ -124,6 +129,8 @@ class Probes:
         self.facts: dict[int, Fact] = {}
         self.generated: dict[int, Generated] = {}
         self._numbers: dict[str, int] = {}
+        self._members: list[tuple[int, str]] = []
+        self._whole_bit_fields: set[tuple[int, str]] = set()
 
     def add(self, spelling: str) -> int:
         if spelling not in self._numbers:
@@ -159,28 +166,34 @@ class Probes:
     def measure(self, members: Mapping[int, Iterable[Field]]) -> Built[Output]:
         """Learn the layout that a kernel gives each subject, and these members of it."""
         fields = {number: list(members.get(number, ())) for number in range(len(self.subjects))}
+        self._members = [(number, field.name) for number in fields for field in fields[number]]
+        lines = {member: _MEMBER_LINES + at for at, member in enumerate(self._members)}
 
         def statement(number: int) -> str:
-            pointer = f"((cuferry_sized<{alias(number)}>::type*)cuferry_at)"
-            addresses = [f"(const volatile char*)({pointer} + 1)"]
-            for field in fields[number]:
-                addresses.append(f"&reinterpret_cast<const volatile char&>({access(field, '*' + pointer)})")
-            return _ask_fact(number) + "".join(
-                f'asm volatile("// cuferry {number} {at} %0" :: "l"({address} - (char*)cuferry_at));'
-                for at, address in enumerate(addresses)
-            )
+            type = f"cuferry_sized<{alias(number)}>::type"
+            parts = [
+                _ask_fact(number),
+                _say(number, 0, f"(char*)(({type}*)cuferry_at + 1) - (char*)cuferry_at"),
+            ]
+            for at, field in enumerate(fields[number], 1):
+                ask = _ask_shift if (number, field.name) in self._whole_bit_fields else _ask_offset
+                parts.append("\n" + _line(lines[number, field.name], ask(number, at, type, field)))
+            return "".join(parts)
 
         built = self._compile(replace(self.job, target="ptx"), [], statement)
         self._read_facts(built.value.data)
         constants = _folded_constants(built.value.data.decode(errors="replace"))
+        self.generated = {}
         for number, asked in fields.items():
-            answers = [constants.get((number, at), -1) for at in range(len(asked) + 1)]
-            if min(answers) >= 0:
-                offsets = {field.name: offset for field, offset in zip(asked, answers[1:], strict=True)}
-                self.generated[number] = Generated(answers[0], offsets)
-            else:
-                self.generated.pop(number, None)
+            if not all((number, at) in constants for at in range(len(asked) + 1)):
                 self.rejected.setdefault(number, "its offsets in the generated code are not constants")
+                continue
+            found = self.generated[number] = Generated(constants[number, 0])
+            for at, field in enumerate(asked, 1):
+                if (number, field.name) in self._whole_bit_fields:
+                    found.first_bits[field.name] = 8 * field.offset + 8 - constants[number, at].bit_length()
+                else:
+                    found.offsets[field.name] = constants[number, at]
         return built
 
     def _compile(self, job: Job, flags: list[str], statement: Callable[[int], str]) -> Built[Output]:
@@ -196,22 +209,19 @@ class Probes:
                     raise
 
     def _text(self, statement: Callable[[int], str]) -> str:
-        def line(number: int, text: str) -> str:
-            return f'#line {number + 1} "{_FILE}"\n{text}\n'
-
         numbers = [number for number in range(len(self.subjects)) if number not in self.rejected]
         side = "__device__" if on_device(self.job) else ""
         host_pass = self.job.tool.kind == "nvcc" and not side
         parts = ["#ifndef __CUDA_ARCH__\n" * host_pass]
-        parts.append(line(_FIXED_LINES, _PREAMBLE.replace("CUFERRY_PROBE_SIDE", side)))
-        parts += [line(n, f"typedef cuferry_same< {self.subjects[n]} >::type {alias(n)};") for n in numbers]
+        parts.append(_line(_FIXED_LINES, _PREAMBLE.replace("CUFERRY_PROBE_SIDE", side)))
+        parts += [_line(n, f"typedef cuferry_same< {self.subjects[n]} >::type {alias(n)};") for n in numbers]
         head = f'extern "C" {side and "__global__"} void {FUNCTION}(char** cuferry_at) {{'
         # A cast to a base tests for null, and folds only where the pointer is known not to be.
         head += "if (!cuferry_at) return;"
         parts += [
-            line(_FIXED_LINES, head),
-            *(line(n, statement(n)) for n in numbers),
-            line(_FIXED_LINES, "}"),
+            _line(_FIXED_LINES, head),
+            *(_line(n, statement(n)) for n in numbers),
+            _line(_FIXED_LINES, "}"),
         ]
         return "".join(parts) + "#endif\n" * host_pass
 
@@ -225,15 +235,20 @@ class Probes:
                 near = lines[at:] if "required from" in line else lines[at::-1]
                 message = next((text.partition("error")[2] for text in near if "error" in text), line)
                 blamed.setdefault(int(match[1] or match[2]) - 1, message.partition(": ")[2] or message)
-        numbers = [number for number in blamed if number < len(self.subjects) and number not in self.rejected]
-        for number in numbers:
-            if _NOT_A_TYPE.search(blamed[number]) and re.fullmatch(r"\w[\w:]*", self.subjects[number]):
-                self.subjects[number] = (
-                    f"struct ::{self.subjects[number]}"  # A variable or function hides it.
-                )
+        before = len(self.rejected), len(self._whole_bit_fields), list(self.subjects)
+        for number, message in blamed.items():
+            if number >= _MEMBER_LINES:
+                number, _ = member = self._members[number - _MEMBER_LINES]
+                if "bit field" in message and member not in self._whole_bit_fields:
+                    self._whole_bit_fields.add(member)
+                    continue
+            if number >= len(self.subjects):
+                continue
+            if _NOT_A_TYPE.search(message) and re.fullmatch(r"\w[\w:]*", self.subjects[number]):
+                self.subjects[number] = f"struct ::{self.subjects[number]}"  # A variable hides it.
             else:
-                self.rejected[number] = blamed[number]
-        return bool(numbers)
+                self.rejected.setdefault(number, message)
+        return before != (len(self.rejected), len(self._whole_bit_fields), self.subjects)
 
     def _read_facts(self, output: bytes) -> None:
         for match in _FACT.finditer(output):
@@ -241,6 +256,26 @@ class Probes:
             name = spelled.split(", ", 4)[4].removesuffix(">").strip() if ", " in spelled else ""
             number, size, align, signed = map(int, match.groups())
             self.facts[number] = Fact(re.sub(r"\[abi:\w+\]", "", name), size, align, bool(signed))
+
+
+def _line(number: int, text: str) -> str:
+    return f'#line {number + 1} "{_FILE}"\n{text}\n'
+
+
+def _say(number: int, at: int, expression: str) -> str:
+    return f'asm volatile("// cuferry {number} {at} %0" :: "l"((long)({expression})));'
+
+
+def _ask_offset(number: int, at: int, type: str, field: Field) -> str:
+    member = access(field, f"*({type}*)cuferry_at")
+    return _say(number, at, f"&reinterpret_cast<const volatile char&>({member}) - (char*)cuferry_at")
+
+
+def _ask_shift(number: int, at: int, type: str, field: Field) -> str:
+    """Where the top bit of a bit-field's first byte lands in its value tells the bit at which it starts."""
+    object = f"alignas({type}) unsigned char cuferry_bytes[sizeof({type})] = {{}};"
+    value = f"(unsigned char){access(field, f'*({type}*)cuferry_bytes')}"
+    return f"{{ {object} cuferry_bytes[{field.offset}] = 128; {_say(number, at, value)} }}"
 
 
 def _ask_fact(number: int) -> str:

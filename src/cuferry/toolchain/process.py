@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -21,7 +21,7 @@ R = TypeVar("R")
 
 DEFAULT_TIME_LIMIT = 300.0
 
-_running: dict[int, int] = {}  # Process group to the thread that waits for it.
+_running: set[int] = set()  # Process groups.
 
 
 @dataclass(frozen=True)
@@ -63,28 +63,35 @@ def run(
         )
     except (OSError, ValueError) as error:
         raise ToolchainError(f"Could not start {os.fspath(command[0])}: {error}") from None
-    _running[process.pid] = threading.get_ident()
+    _running.add(process.pid)
     with process:
         try:
             stdout, stderr = process.communicate(timeout=limit)
         except BaseException as error:
             _end_group(process.pid)
             if isinstance(error, subprocess.TimeoutExpired):
-                raise ToolchainError(
-                    f"{Path(command[0]).name} was stopped after {limit:g} s. "
-                    "If it needs longer, raise CUFERRY_COMPILE_TIMEOUT (seconds)."
-                ) from None
+                raise _too_long(f"{Path(command[0]).name} was stopped", limit) from None
             raise
         finally:
-            del _running[process.pid]
+            _running.discard(process.pid)
     return Finished(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
-def stop(threads: set[int]) -> None:
-    """End what `threads` are running. Compilers have their own sessions, so Ctrl-C does not reach them."""
-    for group, thread in list(_running.items()):
-        if thread in threads:
-            _end_group(group)
+def call(name: str, compile: Callable[[], R], *, timeout: float | None = None) -> R:
+    """Run a compiler that is a library. It cannot be ended, so past the limit it is left to its thread."""
+    limit = time_limit() if timeout is None else timeout
+    result: Future[R] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(compile())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, name=f"cuferry {name}", daemon=True).start()
+    if not wait([result], limit).done:
+        raise _too_long(f"{name} had not finished", limit)
+    return result.result()
 
 
 def side_by_side(work: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> list[R]:
@@ -96,10 +103,16 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T], workers: int | None
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             while not all(future.done() for future in futures):
-                stop(set(_running.values()))
+                for group in list(_running):  # They have their own sessions, which Ctrl-C does not reach.
+                    _end_group(group)
                 time.sleep(0.01)
             raise
     return [future.result() for future in futures]
+
+
+def _too_long(what: str, limit: float) -> ToolchainError:
+    advice = "If it needs longer, raise CUFERRY_COMPILE_TIMEOUT (seconds)."
+    return ToolchainError(f"{what} after {limit:g} s. {advice}")
 
 
 def _end_group(group: int) -> None:

@@ -169,19 +169,20 @@ class Translator:
                 return Columns(element, const) if isinstance(element, Struct) else outline
             case "method":
                 return Opaque(MEMBER_POINTER, outline.size, outline.align)
-            case "owner":
+            case "opaque":
                 return outline
         return _VIEWS[known.role](self._type(known.element), _is_const(known.element))
 
     def _fill(self, struct: Struct, die: Die) -> None:
         body, generated = self._info.body(die), self._generated(die)
-        offsets = generated.offsets if generated else {}
+        offsets, first_bits = (generated.offsets, generated.first_bits) if generated else ({}, {})
         members = []
         for field in body.fields:
             declared = dwarf.linked(field.die)
             file, line = self._info.place(field.die)
-            offset = offsets.get(field.name, field.offset)
-            members.append(Member(field.name, self._type(declared), offset, field.bits, file, line))
+            type, offset = self._type(declared), offsets.get(field.name, field.offset)
+            bits = (first_bits[field.name], 8 * type.size) if field.name in first_bits else field.bits
+            members.append(Member(field.name, type, offset, bits, file, line))
             if typedefs := [each for each in dwarf.aliases(declared) if each.tag == "DW_TAG_typedef"]:
                 self.typedefs[struct, field.name] = [self._info.place(each) for each in typedefs]
         struct.members, struct.polymorphic = tuple(members), body.polymorphic

@@ -1,0 +1,4 @@
+#pragma once
+struct Bolt { float length; };
+struct Part { Bolt* bolts; Part* next; };
+struct Unused { int a; };
