@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -15,13 +17,14 @@ CELL = [("solid", "?"), ("matrix", "f8", (9,))]
     [
         *map(np.dtype, ["?", "i1", "u8", "f2", "c8", "c16", cf.bf16, ("f4", (2, 3)), CELL]),
         np.dtype(CELL, align=True),
-        np.dtype([("name", "S5"), ("raw", "V3"), ("cells", CELL, (2,)), ("half", cf.bf16)]),
+        np.dtype([("name", "S5"), ("raw", "V3", (2,)), ("cells", CELL, (2,)), ("half", cf.bf16)]),
         np.dtype({"names": ["b", "a"], "formats": ["i4", "i2"], "offsets": [8, 2], "itemsize": 20}),
     ],
     ids=str,
 )
 def test_a_dtype_comes_back(dtype):
     assert dtype_of(type_of(dtype)) == dtype
+    assert dtype_of(pickle.loads(pickle.dumps(type_of(dtype)))) == dtype
     assert type_of(dtype).size == dtype.itemsize
 
 

@@ -227,7 +227,7 @@ class _Reader:
         except NameError as error:
             fix = "Define it before the first use, at module level or with @cf.struct in the same function."
             if site.owner is None:
-                fix = "Outside a class, give the type itself, not its name."
+                fix = "Outside a class, give the type itself, such as cf.f32 or Track, not its name."
             site.refuse(f"the name `{error.name}` in {text!r} is not defined. {fix}")
         except Exception as error:
             site.refuse(f"{text!r} is not a valid annotation: {error}")

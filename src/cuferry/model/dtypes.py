@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import DeclarationError
 from .limits import MAX_NESTING, MAX_RANK, MAX_SIZE
-from .scalars import BF16, CHAR, SCALARS, U8
+from .scalars import BF16, CHAR, SCALARS
 from .types import Array, Enum, Kind, Member, Scalar, Struct, Type, Vector, array_of
 
 _KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
@@ -23,6 +23,9 @@ _FIXES = {
     **dict.fromkeys("mM", 'Convert it to a count of its unit with .astype("int64").'),
     **dict.fromkeys("SUT", 'Use a list of str or bytes, or in a structured dtype a field such as "S16".'),
 }
+
+_RAW = Scalar("uint", 1, "unsigned char")
+_STRINGS = {CHAR.name: "S", _RAW.name: "V"}
 
 _RECORDS: WeakValueDictionary[np.dtype[Any], Struct] = WeakValueDictionary()
 _DTYPES: WeakKeyDictionary[Struct, np.dtype[Any]] = WeakKeyDictionary()
@@ -48,7 +51,7 @@ def _translate(dtype: np.dtype[Any], path: str, depth: int) -> Type:
     if dtype.type.__name__ == "bfloat16":
         return BF16
     if depth and dtype.type in (np.bytes_, np.void) and dtype.itemsize:
-        return Array(CHAR if dtype.kind == "S" else U8, (dtype.itemsize,))
+        return Array(CHAR if dtype.kind == "S" else _RAW, (dtype.itemsize,))
     if dtype.kind in _KINDS and issubclass(dtype.type, np.number | np.bool):
         scalar = SCALARS.get((_KINDS[dtype.kind], dtype.itemsize))
         if scalar is not None:
@@ -113,11 +116,18 @@ def _scalar_dtype(scalar: Scalar) -> np.dtype[Any]:
     return dtype
 
 
+def _field_dtype(type: Type) -> np.dtype[Any]:
+    """A struct that was unpickled has lost its dtype, but its "S" and "V" fields show in their spelling."""
+    if isinstance(type, Array) and (code := _STRINGS.get(str(type.element))):
+        return np.dtype((np.dtype(f"{code}{type.shape[-1]}"), type.shape[:-1]))
+    return dtype_of(type)
+
+
 def _record_dtype(struct: Struct) -> np.dtype[Any]:
     members = [member for member in struct.members if member.bits is None]
-    formats = [dtype_of(member.type) for member in members]
+    formats = [(_field_dtype if struct.origin == "dtype" else dtype_of)(member.type) for member in members]
     offsets = [member.offset for member in members]
-    aligned = not any(
+    aligned = struct.origin != "dtype" and not any(
         offset % format.alignment or struct.size % format.alignment
         for offset, format in zip(offsets, formats, strict=True)
     )
