@@ -1,12 +1,15 @@
 """Programs from all three compilers, right up to loading. None of this needs a GPU."""
 
 import pickle
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import cuferry as cf
+from cuferry.kernels.names import is_undeclared
 from cuferry.kernels.sources import make_source
+from cuferry.kernels.type_names import Types
 from cuferry.model.annotations import resolve
 from cuferry.model.compare import difference
 from cuferry.toolchain import discovery, symbols
@@ -107,12 +110,37 @@ def test_instances(target):
 
 
 @every_compiler
+def test_an_unknown_template_is_told_from_wrong_arguments(target):
+    source = "namespace ns { template <class T> __global__ void k(T*) {} }"
+    for text, undeclared in {
+        "k<int>": True,
+        "ns::q<int>": True,
+        "no::k<int>": True,
+        "ns::k<Q>": False,
+    }.items():
+        with pytest.raises(cf.CompileError) as caught:
+            program_of(source, target, (parse_name(text).address,))
+        assert is_undeclared(parse_name(text), str(caught.value)) == undeclared, caught.value
+
+
+@every_compiler
 def test_a_type_that_no_kernel_uses(target):
     arch, compiler = TARGETS[target]
     source = make_source(SOURCE, [], (), compiler)
     unused = describe_type(source, arch, "Unused")
     assert (unused.size, unused.align, unused.member("v").offset) == (32, 16, 16)
     assert "Absent" in describe_type(source, arch, "Absent")
+
+
+@every_compiler
+def test_counts_for_a_template_that_has_no_instance_yet(target):
+    arch, compiler = TARGETS[target]
+    source = make_source("template <class T> struct Grid { T* cells; int n; };", [], (), compiler)
+    describe = partial(describe_type, source, arch)
+    types = Types(build(source, arch), (), {"Grid.cells": "n"}, describe, source.text)
+    assert resolve(types["Grid<float>"]).member("cells").type.count == "n"
+    with pytest.raises(cf.DeclarationError, match="known size"):
+        types["Grid<void>"]
 
 
 @cf.struct

@@ -1,5 +1,6 @@
 """What kernels compute. On a GPU the same expectations show that the shim follows CUDA."""
 
+import ctypes
 import math
 import statistics
 import subprocess
@@ -210,6 +211,7 @@ def test_sixteen_bit_floats_round_as_numpy_does(module):
 def test_printf(module, capfd):
     module.greet(2, grid=1, block=2)
     cf.synchronize()
+    ctypes.CDLL(None).fflush(None)
     assert sorted(capfd.readouterr().out.splitlines()) == ["thread 0 of 2", "thread 1 of 2"]
 
 

@@ -11,7 +11,10 @@ from ..toolchain.mangling import Name
 
 # Only for hints: a template that nothing instantiates leaves no trace in compiled code.
 _TEMPLATE = re.compile(r"template\s*<[^{;]*?__global__[^{;]*?\b(?!__)(\w+)\s*\(")
-_UNDECLARED = r"(?:identifier|member|named) .{0}.|.{0}. (?:was not declared|is not a member|has not been)"
+_UNDECLARED = (
+    r"(?:identifier|member|named) .{0}\b|\b{0}. (?:was not declared|is not a member|has not been)|"
+    r"must be a class or namespace name"
+)
 
 
 def same_name(left: str, right: str) -> bool:

@@ -6,7 +6,7 @@ import copyreg
 import enum
 import functools
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -28,13 +28,10 @@ from ..model.types import (
     array_of,
     reachable,
 )
-from .names import host_name
+from .counts import Counts
 
 # Views of the C++ library that add only methods to their one member.
 _WRAPPERS = ("cuferry::array<", "cuferry::eigen_view<", "cuferry::eigen_span<")
-
-Counts = Mapping[str, Mapping[str, str]]
-"""For a struct's `host_name`, the member that holds the length of each of its pointers."""
 
 
 class SourceTypes:
@@ -50,6 +47,9 @@ class SourceTypes:
     def adopt(self, type: Type, *, stored: bool = False) -> Type:
         """`stored` is for what lives in memory, as opposed to a kernel's parameter."""
         with self._lock:
+            for described in reachable(type):
+                if isinstance(described, Struct):
+                    self._counts.of(described)  # A wrong count is refused before anything is half made.
             adopted = self._held(type) if stored else self._convert(type, stored)
             filled = []
             while self._unfilled:
@@ -114,7 +114,7 @@ class SourceTypes:
         if described.union:
             yield Member("bytes", _bytes(described.size, described.align), 0)
             return
-        counts = self._counts.get(host_name(described.name), {})
+        counts = self._counts.of(described)
         for member in _without_overlaps([member for member in described.members if _holds_data(member)]):
             if isinstance(member.type, Pointer) and member.name in counts:
                 element = self._convert(member.type.target, stored=True)

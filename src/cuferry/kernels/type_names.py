@@ -1,4 +1,4 @@
-"""`module.types` and `counts=`: a module's types by the names that its source gives them."""
+"""`module.types`: a module's types by the names that its source gives them."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..errors import ArgumentError, DeclarationError, UnknownNameError
-from ..model.types import Enum, Opaque, Pointer, Scalar, Struct, Type, reachable
+from ..errors import DeclarationError, UnknownNameError
+from ..model.types import Enum, Opaque, Struct, Type, reachable
 from ..toolchain.libraries import is_owner
 from ..toolchain.program import Program
+from .counts import Counts
 from .names import did_you_mean, host_name, plain, same_name
 from .source_types import SourceTypes
 
 _DEFINITION = re.compile(r"\b(?:struct|class|union|enum(?:\s+class)?|using)\s+(\w+)")
-_TYPE_NAME = re.compile(r"[\w:][\w:<>,\s*&()\[\]+\-]*")
+_TYPE_NAME = re.compile(r"[\w:][\w:<>,\s*&()\[\]+\-./'=!]*")
 
 
 class Types(Mapping[str, Any]):
@@ -34,11 +35,10 @@ class Types(Mapping[str, Any]):
         self._used = {type.name: type for type in program.types() if isinstance(type, Struct | Enum)}
         self._describe, self._text = describe, text
         self._asked: dict[str, Type] = {}
-        self._declared = SourceTypes(declared, {}).declared
-        lengths = {host_name(name): dict(pairs) for name, pairs in program.counts.items()}
-        for name, pointer, count in self._read_counts({} if counts is None else counts):
-            lengths.setdefault(host_name(name), {})[pointer] = count
+        lengths = Counts(program.counts)
         self._source_types = SourceTypes(declared, lengths)
+        self._declared = self._source_types.declared
+        lengths.read({} if counts is None else counts, self._find, self._declared)
 
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
@@ -79,40 +79,6 @@ class Types(Mapping[str, Any]):
             return self._used[inside[0]]
         nearest = did_you_mean(name, [*self, *_DEFINITION.findall(self._text)])
         raise UnknownNameError(f"The source defines no type `{name}`.{nearest}\n{reason}".strip())
-
-    def _read_counts(self, counts: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
-        if not isinstance(counts, Mapping):
-            raise ArgumentError(f'Module: counts is a dict, as in {{"Mesh.points": "n"}}, not {counts!r}.')
-        for path, count in counts.items():
-            if not isinstance(path, str) or "." not in path or not isinstance(count, str):
-                raise ArgumentError(
-                    f'Module: counts has entries such as "Mesh.points": "n", not {path!r}: {count!r}.'
-                )
-            name, _, pointer = path.rpartition(".")
-            instances: list[Type] = [
-                type for known, type in self._used.items() if known.startswith(f"{name}<")
-            ]
-            for struct in instances or [self._find(name)]:
-                if not isinstance(struct, Struct) or struct.name in self._declared:
-                    raise DeclarationError(
-                        f"counts: {name} is not a struct of the source. In a class, use cf.field(count=...)."
-                    )
-                _check_count(struct, pointer, count)
-                yield struct.name, pointer, count
-
-
-def _check_count(struct: Struct, pointer: str, count: str) -> None:
-    types = {member.name: member.type for member in struct.members}
-    for name in (pointer, count):
-        if name not in types:
-            raise UnknownNameError(f"counts: {struct} has no member `{name}`.{did_you_mean(name, types)}")
-    run, length = types[pointer], types[count]
-    if not isinstance(run, Pointer) or run.reference or run.target.size == 0:
-        raise DeclarationError(
-            f"counts: {struct}.{pointer} is {run}, not a pointer to elements of known size."
-        )
-    if not isinstance(length, Scalar) or length.kind not in ("int", "uint"):
-        raise DeclarationError(f"counts: {struct}.{count} is {length}, but a length is an integer.")
 
 
 def _without_owners(type: Type) -> Type:

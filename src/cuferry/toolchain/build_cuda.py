@@ -31,6 +31,9 @@ def job_for(source: Source, tool: Tool, arch: str, expressions: tuple[str, ...] 
     ]
     if "-std" not in dict(options):
         own.append(("-std", "c++17"))
+    # Nobody sees the warnings of a compile that works, and they bury the errors of one that fails.
+    if not any(name.lstrip("-").startswith("W") for name, _ in options):
+        own.append(("-w", None))
     options = [option for option in options if option[0] != "-arch"]
 
     text = source.unit()

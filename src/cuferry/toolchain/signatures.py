@@ -69,7 +69,7 @@ def program_of(code: Code, described: Description) -> Program:
         address = described.types.get(_address_type(symbol))
         if isinstance(address, Pointer) and address.const:
             continue  # Its value is folded into the code, so setting it would do nothing.
-        if address and any(isinstance(each, Opaque) and is_owner(each.name) for each in reachable(address)):
+        if address and any(map(_owns_host_memory, reachable(address))):
             continue  # A host variable, which the CPU back end has no other way to tell from the device's.
         if type := described.variables.get(symbol):
             program.variables[demangle(symbol).qualified] = Global(loaded, type)
@@ -79,6 +79,10 @@ def program_of(code: Code, described: Description) -> Program:
         if symbol in found.kernels:
             program.instances[expression] = demangle(symbol)
     return program
+
+
+def _owns_host_memory(type: Type) -> bool:
+    return isinstance(type, Opaque) and type.size > 0 and is_owner(type.name)
 
 
 def _address_type(symbol: str) -> str:
