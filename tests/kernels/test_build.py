@@ -187,6 +187,25 @@ def test_options_and_includes_beside_a_file(target, tmp_path, monkeypatch):
 
 
 @every_compiler
+def test_macros_with_short_names_break_nothing(target, tmp_path):
+    (tmp_path / "first.h").write_text("struct Row { T cells[N]; };")
+    text = """
+    #define U 2
+    #define type short
+    #define size 4
+    #ifdef GONE
+    #error
+    #endif
+    #include <cuda_fp16.h>
+    __device__ type table[U * size * ON];
+    template <class Each> __global__ void k(Row* row, cuferry::span<Each>) {}"""
+    options = ["-DT=float", "-D", "N=3", "-DON", "-DGONE", "-UGONE", "-include", tmp_path / "first.h"]
+    program = program_of(text, target, ("&k<T>",), types=[Track], options=options)
+    assert parameter(program, "k<float>").target.size == 12
+    assert program.variables["table"].type.size == 16
+
+
+@every_compiler
 def test_errors_have_the_users_lines(target, tmp_path):
     text = "\n__global__ void k(Track* t) {\n    t->id = oops;\n}\n"
     with pytest.raises(cf.CompileError, match=r"<source>[(:]3\b.*oops") as caught:

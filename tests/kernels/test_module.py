@@ -157,6 +157,7 @@ print(out.to_host()[0])"""
         ({"source": "i\0n\0t\0"}, "UTF-8"),
         ({"source": "", "compiler": "gcc"}, '"auto", "nvrtc" or "nvcc"'),
         ({"source": "", "types": Pair}, r"types=\[Track\]"),
+        ({"source": "", "types": cf.Vec[Pair]}, "types is a list"),
         ({"source": "", "options": [3]}, "options are strings"),
         ({"source": "", "options": ["N=3"]}, "-DNAME=value"),
         ({"source": "", "counts": ["n"]}, "counts is a dict"),

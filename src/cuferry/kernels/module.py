@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from .. import backends
 from ..errors import ArgumentError, CompileError, DeviceError, UnknownNameError
@@ -46,7 +46,7 @@ class Module:
         options: Iterable[str] | str = (),
         compiler: Compiler = "auto",
     ) -> None:
-        if isinstance(types, type | str) or not isinstance(types, Iterable):
+        if isinstance(types, type | str) or get_origin(types) or not isinstance(types, Iterable):
             raise ArgumentError(f"Module: types is a list, as in types=[Track], not {types!r}.")
         annotations = tuple(types)
         made = make_source(source, [resolve(each) for each in annotations], options, compiler)

@@ -14,6 +14,8 @@ from ..toolchain.flags import Option, read_options, split_command
 from ..toolchain.program import Compiler, Source
 
 _SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".cpp", ".ptx", ".cubin")
+# These configure headers that come before the source.
+_LIBRARY_MACROS = ("_", "NDEBUG", "EIGEN_", "CUDA_", "CCCL_", "CUFERRY_")
 
 
 def make_source(
@@ -37,7 +39,23 @@ def make_source(
         text, name, folder = source, "<source>", os.getcwd() if includes else os.path.dirname(__file__)
     if "\0" in text:
         raise ArgumentError(f"Module: {name} holds a zero byte, so it is not C++ text. Save it as UTF-8.")
-    return Source(text.removeprefix("\ufeff"), name, folder, codegen.declarations(types), flags, compiler)
+    macros = "".join(_directive(option) for option in flags)
+    rest = tuple(option for option in flags if not _directive(option))
+    return Source(
+        text.removeprefix("\ufeff"), name, folder, codegen.declarations(types), macros, rest, compiler
+    )
+
+
+def _directive(option: Option) -> str:
+    """The line that stands for an option, after cuferry's headers, which `-DN=4` or `-DT=float` would break."""
+    flag, value = option[0], (option[1] or "").strip()
+    if flag == "-include":
+        return f'#include "{value}"\n'
+    if flag not in ("-D", "-U") or value.startswith(_LIBRARY_MACROS):
+        return ""
+    name, equals, body = value.partition("=")
+    undefine = f"#undef {name.partition('(')[0]}\n"
+    return undefine if flag == "-U" else f"{undefine}#define {name} {body if equals else 1}\n"
 
 
 def read_file(path: Path) -> bytes:

@@ -80,7 +80,8 @@ def link(code: Code, scoped: Mapping[str, str]) -> Built[bytes]:
         path = Path(scratch, "runtime.o")
         path.write_bytes(runtime.value)
         flags = ("-O2", *job.flags, *_LIBRARY_FLAGS, *(() if job.tool.is_clang else _GCC_FLAGS))
-        text = job.source + _exports(code.symbols, scoped)
+        # The header comes first, out of reach of the source's macros and pragmas.
+        text = "#include <cuferry/cpu/entry.h>\n" + job.source + _exports(code.symbols, scoped)
         built = replace(job, source=text, target="library", flags=(*flags, "-x", "none", str(path))).run()
     return merged(built.value.data, built, runtime)
 
@@ -115,7 +116,7 @@ def explain(log: str, source: Source) -> str:
 
 
 def _exports(found: Symbols, scoped: Mapping[str, str]) -> str:
-    lines = ["#include <cuferry/cpu/entry.h>"]
+    lines = []
     for symbol in found.kernels:
         name = demangle(scoped.get(symbol, symbol))
         lines.append(f"CUFERRY_CPU_ENTRY({exported(symbol)}, {name.address})")

@@ -213,7 +213,9 @@ class Probes:
         side = "__device__" if on_device(self.job) else ""
         host_pass = self.job.tool.kind == "nvcc" and not side
         parts = ["#ifndef __CUDA_ARCH__\n" * host_pass]
-        parts.append(_line(_FIXED_LINES, _PREAMBLE.replace("CUFERRY_PROBE_SIDE", side)))
+        # The source may have macros such as `N` and `T`, which the subjects may use.
+        preamble = re.sub(r"\b([A-Z]|base)\b", r"cuferry_\1", _PREAMBLE).replace("CUFERRY_PROBE_SIDE", side)
+        parts += ["#undef type\n#undef value\n", _line(_FIXED_LINES, preamble)]
         parts += [_line(n, f"typedef cuferry_same< {self.subjects[n]} >::type {alias(n)};") for n in numbers]
         head = f'extern "C" {side and "__global__"} void {FUNCTION}(char** cuferry_at) {{'
         # A cast to a base tests for null, and folds only where the pointer is known not to be.

@@ -18,7 +18,7 @@ MAX_PARAMETER_BYTES = 32_764
 
 @dataclass(frozen=True)
 class Source:
-    """The user's `text`, which messages call `name`, after the generated `prelude`.
+    """The user's `text`, which messages call `name`, after the generated `prelude` and then `macros`.
 
     Quoted includes start from `folder`.
     """
@@ -27,13 +27,14 @@ class Source:
     name: str
     folder: str
     prelude: str
+    macros: str = ""
     options: tuple[Option, ...] = ()
     compiler: Compiler = "auto"
 
     def unit(self, between: str = "") -> str:
         """The translation unit. Lines count from the start of the user's text."""
         return (
-            f'#line 1 "<types>"\n{self.prelude}{between}\n'
+            f'#line 1 "<types>"\n{self.prelude}{between}\n#line 1 "<options>"\n{self.macros}'
             f'#line 1 {c_string(self.name)}\n{self.text}\n\n#line 1 "<cuferry>"\n'
         )
 
