@@ -291,6 +291,27 @@ def test_a_missing_nvcc_comes_with_its_install_command(monkeypatch):
         auto("__global__ void k() { oops; }")
 
 
+def test_without_nvrtc_auto_takes_nvcc_or_says_what_to_install(monkeypatch):
+    def missing(hint):
+        raise cf.ToolchainError(hint)
+
+    monkeypatch.setattr(discovery, "nvrtc", partial(missing, discovery.INSTALL_NVRTC))
+    assert auto("").compiler == "nvcc"
+    monkeypatch.setattr(discovery, "nvcc", partial(missing, discovery.INSTALL_NVCC))
+    with pytest.raises(cf.ToolchainError, match=r"pip install .*nvrtc"):
+        auto("")
+
+
+def test_the_cpu_back_end_needs_a_host_compiler_and_no_toolkit(monkeypatch):
+    for name in ("nvcc", "nvrtc", "cuda_includes"):
+        monkeypatch.delattr(discovery, name)
+    monkeypatch.setenv("CUFERRY_CACHE_DIR", "/dev/null")
+    assert program_of("#include <cuda_runtime.h>\n__global__ void k(float3) {}", "host").kernels
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(cf.ToolchainError, match="apt-get install g"):
+        program_of("", "host")
+
+
 @pytest.mark.parametrize("target", ["host", "nvcc"])
 def test_a_missing_eigen_comes_with_its_install_command(target, monkeypatch):
     monkeypatch.setattr(discovery, "eigen_include", lambda: None)
@@ -306,6 +327,14 @@ def test_a_host_function_called_from_a_kernel_is_an_error():
     __global__ void k(int* p) { *p = on_both(*p); }"""
     with pytest.raises(cf.CompileError, match="on_host"):
         auto(text)
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_120"])
+def test_cubins_of_other_generations(arch):
+    wanted = ("&ns::fill<short>",)
+    usual, other = (build(make_source(SOURCE, [], (), "nvrtc"), each, wanted) for each in ("sm_90", arch))
+    assert sorted(map(str, other.kernels.values())) == sorted(map(str, usual.kernels.values()))
+    assert (other.variables.keys(), other.statics.keys()) == (usual.variables.keys(), usual.statics.keys())
 
 
 def test_architectures():

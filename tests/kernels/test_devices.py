@@ -44,6 +44,6 @@ def test_each_device_loads_once_a_build_for_its_architecture(compiler):
 def test_a_struct_that_differs_on_another_architecture_is_refused():
     text = "struct Tile { char pad[__CUDA_ARCH__]; };\n__global__ void k(Tile*) {}"
     older = Gpu("sm_80")
-    with pytest.raises(cf.ArgumentError, match=r"differs when built for sm_80\. Tile\.pad"):
+    with pytest.raises(cf.ArgumentError, match=r"(?s)differs when built for sm_80\..*Tile\.pad"):
         programs_of(text, "nvrtc").library_for(older).function("k(Tile*)")
     assert not older.loaded

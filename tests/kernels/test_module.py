@@ -196,6 +196,18 @@ def test_variables_stay_coherent_when_a_template_is_instantiated_late():
     assert module.globals["limits"] == module.types["Limits"](1, 5)
 
 
+def test_a_header_that_changed_does_not_replace_the_build_in_use(tmp_path):
+    (tmp_path / "count.h").write_text("__device__ int count;")
+    module = cf.Module(f"""#include "{tmp_path}/count.h"
+    __global__ void plain(int* out) {{ *out = ++count; }}
+    template <int N> __global__ void late() {{ count += N; }}""")
+    assert result(module.plain) == 1
+    (tmp_path / "count.h").write_text("__device__ double count;")
+    with pytest.raises(cf.StateError, match=r"(?s)included file has changed.*`count`"):
+        module["late<1>"]
+    assert result(module.plain) == 2
+
+
 def test_instances_share_a_variable_that_only_they_have():
     module = cf.Module("""
     template <class T> __device__ T total;

@@ -37,7 +37,10 @@ class _Unit:
         arch = arch_of(backend)
         if arch not in self._programs:
             program = self._builder(arch, self._expressions)
-            _check_alike(self.program, program, arch)
+            if problem := _first_difference(self.program, program):
+                raise ArgumentError(
+                    f"The module differs when built for {arch}. Make one for each kind of device.\n{problem}"
+                )
             self._programs[arch] = program
         if backend not in self.libraries:
             self.libraries[backend] = backend.load(self._programs[arch].image)
@@ -95,6 +98,12 @@ class Programs:
             if unit.state.keys() & self._state.keys():
                 if not self._first.state:
                     unit = _Unit(self._builder, self._arch, together)
+                for old in set(self._kernels.values()):
+                    if problem := _first_difference(old.program, unit.program):
+                        raise StateError(
+                            f"{name.qualified} needs a new build of the module, which differs from the one "
+                            f"in use. If an included file has changed, make a new Module.\n{problem}"
+                        )
                 before_moving()
                 self._move_state(unit, name)
                 self._kernels, self._state = {}, {}
@@ -166,19 +175,15 @@ class _ByName:
         return self._programs.address(self._backend, symbol)
 
 
-def _check_alike(first: Program, other: Program, arch: str | None) -> None:
-    """Arguments are checked against the first build, so a build for another device must agree with it."""
-    ours, theirs = _interface(first), _interface(other)
-    for name, types in ours.items():
-        if len(theirs.get(name, ())) != len(types) or name not in theirs:
-            problem = "It is missing there, or has other parameters."
-        else:
-            problem = next(filter(None, map(difference, theirs[name], types)), "")
-        if problem:
-            raise ArgumentError(
-                f"`{name}` differs when built for {arch or 'the CPU'}. {problem}\n"
-                "Make a Module for each kind of device."
-            )
+def _first_difference(first: Program, other: Program) -> str | None:
+    """Arguments are checked against a kernel's first build, so any that stands in for it must agree."""
+    theirs = _interface(other)
+    for name, types in _interface(first).items():
+        if name not in theirs or len(theirs[name]) != len(types):
+            return f"`{name}` is missing, or has other parameters."
+        if problem := next(filter(None, map(difference, theirs[name], types)), None):
+            return f"In `{name}`: {problem}"
+    return None
 
 
 def _interface(program: Program) -> dict[str, list[Type]]:

@@ -47,7 +47,7 @@ def make_source(
 
 
 def _directive(option: Option) -> str:
-    """The line that stands for an option, after cuferry's headers, which `-DN=4` or `-DT=float` would break."""
+    """The line that stands for an option. It follows cuferry's headers, which `-DT=float` would break."""
     flag, value = option[0], (option[1] or "").strip()
     if flag == "-include":
         return f'#include "{value}"\n'

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import DeclarationError, UnknownNameError
-from ..model.types import Enum, Opaque, Struct, Type, reachable
+from ..model.types import Array, Enum, Opaque, Struct, Type
 from ..toolchain.libraries import is_owner
 from ..toolchain.program import Program
 from .counts import Counts
@@ -43,7 +43,10 @@ class Types(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise UnknownNameError(f"module.types takes the name of a type, not {name!r}.")
-        type = self._declared.get(name) or self._source_types.adopt(_without_owners(self._find(name)))
+        type: Type | None = self._declared.get(name)
+        if type is None:
+            _check_no_owner(described := self._find(name), name, name)
+            type = self._adopt(described)
         return (isinstance(type, Struct | Enum) and type.cls) or type
 
     def __iter__(self) -> Iterator[str]:
@@ -81,12 +84,14 @@ class Types(Mapping[str, Any]):
         raise UnknownNameError(f"The source defines no type `{name}`.{nearest}\n{reason}".strip())
 
 
-def _without_owners(type: Type) -> Type:
-    members = [(each, m) for each in reachable(type) if isinstance(each, Struct) for m in each.members]
-    for struct, member in members:
-        if isinstance(member.type, Opaque) and is_owner(member.type.name):
-            raise DeclarationError(
-                f"{struct}.{member.name} is {member.type}, which owns host memory. Write a view with "
-                f'`cuferry gen`, include that header, and use module.types["cuferry::view<{type}>"].'
-            )
-    return type
+def _check_no_owner(type: Type, asked: str, path: str) -> None:
+    """Only what is held by value counts, since a pointer to a struct of the host's can stay null."""
+    if isinstance(type, Opaque) and type.size and is_owner(type.name):
+        raise DeclarationError(
+            f"{path} is {type}, which owns host memory. Write a view with `cuferry gen`, "
+            f'include that header, and use module.types["cuferry::view<{asked}>"].'
+        )
+    if isinstance(type, Array):
+        _check_no_owner(type.element, asked, f"{path}[0]")
+    for member in type.members if isinstance(type, Struct) else ():
+        _check_no_owner(member.type, asked, f"{path}.{member.name}")
