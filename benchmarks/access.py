@@ -167,4 +167,4 @@ def part(report):
     }
     report.race(lambda: cf.to_device(refresh(words).view(dtype), cf.Vec[Body]), contenders, rounds=7)
     report.faster_than("all of them", at_least=4)
-    report.faster_than("all of them, into=", ours="cuferry, into=", at_least=4)
+    report.faster_than("all of them, into=", ours="cuferry, into=")

@@ -1,15 +1,12 @@
 """What cuferry costs besides the time of a transfer: memory, idle threads and starting up."""
 
-import ctypes
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from pathlib import Path
 
 from flat import buffers
 from harness import GIB, row, synchronize
@@ -23,6 +20,23 @@ import cuferry as cf
 imported = time.perf_counter()
 cf.struct, cf.to_device
 print([imported - start, time.perf_counter() - imported])
+"""
+# In a process of its own, so that no memory kept from an earlier transfer hides what this one takes.
+MEMORY = """
+import numpy, cuferry as cf
+
+def kibibytes(key):
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(key))
+
+source = numpy.ones(2**30, "u1")
+rows = list(source[: 100_000 * ({length} + 64)].reshape(100_000, -1)[:, :{length}])
+cf.to_device(source).close()  # It fills the staging ring.
+cf.to_device(rows[:2]).close()
+cf.synchronize()
+before = kibibytes("VmRSS")
+value = cf.to_device(rows)
+cf.synchronize()
+print(1024 * (kibibytes("VmHWM") - before) / len(rows))
 """
 START = """
 import sys, time, numpy, cuferry as cf
@@ -48,38 +62,11 @@ def in_new_process(script, **environment):
     return json.loads(subprocess.check_output(command, env=os.environ | environment, timeout=60))
 
 
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-
-def peak_growth(action):
-    ctypes.CDLL(None).malloc_trim(0)
-    samples, done = [resident_bytes()], threading.Event()
-
-    def watch():
-        while not done.wait(0.0002):
-            samples.append(resident_bytes())
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        with action():
-            synchronize()
-            samples.append(resident_bytes())
-    finally:
-        done.set()
-        watcher.join()
-    return max(samples) - samples[0]
-
-
 @row("memory", "host memory beyond the source and the staging ring, for 100,000 rows")
 def memory(report):
-    source, count = buffers(GIB)[0], 100_000
-    cf.to_device(source).close()
-    for length in (64, 2560):
-        rows = list(source[: count * length].reshape(count, length))
-        growth = peak_growth(lambda rows=rows: cf.to_device(rows, cf.Vec[cf.Vec[cf.u32]]))
-        report.figure(f"bytes for each row of {4 * length:,} bytes", growth / count, at_most=256)
+    for length in (256, 10_240):
+        growth = in_new_process(MEMORY.format(length=length))
+        report.figure(f"bytes for each row of {length:,} bytes", growth, at_most=256)
 
 
 @row("idle", "threads after a transfer")
