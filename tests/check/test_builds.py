@@ -65,7 +65,7 @@ def test_the_cmake_function(write):
         f"""cmake_minimum_required(VERSION 3.20)
         project(cells CXX CUDA)
         enable_testing()
-        include("{Path(cuferry.__file__).parent}/cmake/cuferry-check.cmake")
+        find_package(cuferry REQUIRED PATHS "{Path(cuferry.__file__).parent}/cmake" NO_DEFAULT_PATH)
         set(CUFERRY_COMMAND "{sys.executable}" -m cuferry)
         add_executable(cells src/main.cpp src/step.cu)
         target_include_directories(cells PRIVATE "my include")

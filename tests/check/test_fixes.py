@@ -53,6 +53,31 @@ def test_a_flag_that_breaks_another_struct_is_no_fix(quick, write):
     assert run.types["A"]["fix"]["summary"] == "Remove `-DWIDE` from the host flags."
 
 
+@pytest.mark.parametrize(
+    ("source", "edit"),
+    [
+        (
+            "#ifdef __CUDACC__\n#pragma pack(push, 1)\n#endif\nstruct S { char c; int i; };\n"
+            "#ifdef __CUDACC__\n#pragma pack(pop)\n#endif\nstruct After { char c; int i; };",
+            "-#pragma pack(pop)",
+        ),
+        (
+            "struct A { int a; };\nstruct B { double b; };\n"
+            "struct S :\n#ifdef __CUDA_ARCH__\nA\n#else\nB\n#endif\n{ int x; };",
+            "-B",
+        ),
+        ("struct S {\n#ifndef __CUDACC__\nvirtual\n#endif\nvoid f();\nint x;\n};", "-#ifndef __CUDACC__"),
+        (
+            "#ifndef __CUDACC__\n#define VECTOR(name) struct name { float x, y, z, w; }\n"
+            "VECTOR(float4);\n#endif\nstruct S {\n  char c;\n  float4\n      a,\n      b;\n};",
+            "+  alignas(16) float4\n",
+        ),
+    ],
+)
+def test_what_lies_around_the_members(quick, write, source, edit):
+    assert edit in quick(write("s.h", source)).types["S"]["fix"]["diff"]
+
+
 def test_two_versions_of_a_header(quick, write):
     write("old/cell.h", "struct Cell { int a; };")
     write("new/cell.h", "struct Cell { int a, b; };")

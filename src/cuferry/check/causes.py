@@ -193,6 +193,7 @@ class Diagnosis:
         if cause is None and bit_fields and self._is_packed(pair.host):
             return self._packed_bit_fields(pair, [ours for ours, _ in moved if ours.bits])
         cause = cause or self._unexplained(pair)
+        cause = replace(cause, remedies=(*cause.remedies, *self._unpack(pair.host)))
         aligned = tuple(self._explicit_alignment(pair, moved))
         by_flags = all(remedy.flags for remedy in cause.remedies)
         return replace(cause, remedies=cause.remedies + aligned if by_flags else aligned + cause.remedies)
@@ -212,10 +213,11 @@ class Diagnosis:
         fields = [member for member in pair.host.members if member.bits]
         fixes = [*remedies.start_on_a_byte(self._sources, moved[:1])]
         fixes += remedies.start_on_a_byte(self._sources, fields[1:]) if moved else ()
-        fixes += remedies.delete_lines(
-            self._sources, self._pack_pragmas(pair.host), f"do not pack `{pair.host}`"
-        )
+        fixes += self._unpack(pair.host)
         return Cause(text, tuple(fixes))
+
+    def _unpack(self, struct: Struct) -> Iterator[Remedy]:
+        return remedies.delete_lines(self._sources, self._pack_pragmas(struct), f"do not pack `{struct}`")
 
     def _is_packed(self, struct: Struct) -> bool:
         return bool(self._pack_pragmas(struct)) or any(m.type.align > struct.align for m in struct.members)
@@ -233,7 +235,7 @@ class Diagnosis:
             text = f"The sides read different files: {files}."
         elif pair.device in self._views[1].description.drift:
             text = f"{self._names[1]} generates code that contradicts its own `sizeof` and `offsetof`."
-        elif cause := self._switches.explain(map(_place, pair.host.members), None, pair.host, deep=True):
+        elif cause := self._switches.explain(_body(pair.host), None, pair.host, deep=True):
             return replace(cause, remedies=(*cause.remedies, *self._switches.suspects()))
         else:
             text = UNKNOWN
@@ -245,6 +247,13 @@ class Diagnosis:
 
 def _place(declared: Member | Struct) -> Place:
     return declared.file, declared.line
+
+
+def _body(struct: Struct) -> list[Place]:
+    """The lines of a struct's members, and all those from its name to the last of them."""
+    last = max((member.line or 0 for member in struct.members if member.file == struct.file), default=0)
+    between = [(struct.file, line) for line in range(struct.line or 1, last + 1)]
+    return [*map(_place, struct.members), *between]
 
 
 def _flags_about(type: Type) -> str:
@@ -264,5 +273,6 @@ def _is_eigen(type: Type) -> bool:
     """Arrays of Eigen objects merge into one, which keeps only their alignment."""
     if isinstance(type, Array):
         return type.min_align > type.element.align or _is_eigen(type.element)
-    foreign = isinstance(type, Struct) and type.name.startswith(("Eigen::", "std::"))
-    return foreign and any(map(_is_eigen, children(type)))
+    if isinstance(type, Struct) and type.name.startswith("std::"):
+        return any(map(_is_eigen, children(type)))
+    return isinstance(type, Struct) and type.name.startswith("Eigen::")

@@ -37,7 +37,8 @@ def _of_member(struct: Struct, member: Member, sources: Sources) -> Iterator[Not
                 )
                 advice = "Store an enum and choose the function in the kernel."
             case Opaque(name=name) if is_owner(name):
-                container = name.partition("<")[0].replace("__cxx11::basic_", "").replace("__cxx11::", "")
+                library, *_, template = name.partition("<")[0].split("::")
+                container = f"{library}::{template.removeprefix('basic_')}"
                 rule = "owning-container"
                 what = f"is an owning container, `{container}`: a copy of its bytes leaves the data behind."
                 advice = "Use `cuferry gen` for a deep copy."

@@ -12,6 +12,8 @@ from ..toolchain.flags import Option, spell
 from .sides import Party
 from .sources import KEYWORD, Conditional, Edit, Sources
 
+_STATEMENT_START = re.compile(r"(.*(?:[;{]|\b(?:public|protected|private)\s*:))?\s*")
+
 
 @dataclass(frozen=True)
 class FlagChange:
@@ -36,10 +38,12 @@ def quoted(options: Iterable[Option]) -> str:
 
 
 def change_flags(*changes: FlagChange, reveals: str = "") -> Remedy:
+    alike = len(changes) > 1 and len({(change.add, change.remove) for change in changes}) == 1
     parts = []
-    for change in changes:
-        parts += [f"remove {quoted(change.remove)} from the {change.party} flags"] if change.remove else []
-        parts += [f"add {quoted(change.add)} to the {change.party} flags"] if change.add else []
+    for change in changes[:1] if alike else changes:
+        whose = "both sides' flags" if alike else f"the {change.party} flags"
+        parts += [f"remove {quoted(change.remove)} from {whose}"] if change.remove else []
+        parts += [f"add {quoted(change.add)} to {whose}"] if change.add else []
     return Remedy(" and ".join(parts), flags=changes, reveals=reveals)
 
 
@@ -115,6 +119,12 @@ def _before_declaration(sources: Sources, member: Member, text: str) -> Edit | N
     declarator = re.search(rf"\b{name}\s*(?:[;,=\[{{]|:(?!:)|$)", code)
     if declarator is None:
         return None
-    before = re.match(r"(?:.*(?:[;{]|\b(?:public|protected|private)\s*:))?\s*", code[: declarator.start()])
-    start = before.end() if before else 0
-    return Edit(member.file, member.line, start, start, text)
+    line, code = member.line, code[: declarator.start()]
+    # The declaration may have begun on an earlier line.
+    while not (start := _STATEMENT_START.match(code)) or not start[1]:
+        earlier = sources.code((member.file, line - 1))
+        if not re.search(r"[\w,>*]\s*$", earlier) or "#" in earlier:
+            break
+        line, code = line - 1, earlier
+    column = start.end() if start else 0
+    return Edit(member.file, line, column, column, text)

@@ -145,7 +145,8 @@ def _strip(layout: Layout, bits: int, colours: dict[str, str]) -> _Markup:
             style=f"left:{100 * cell.start / bits:.3f}%;width:{100 * (cell.end - cell.start) / bits:.3f}%",
             title=f"{cell.name}: byte {cell.position}, size {cell.length}",
         )
-        for cell in bytemap.cells(layout)
+        # Where members overlap, the widest is drawn last.
+        for cell in sorted(bytemap.cells(layout), key=lambda cell: cell.end - cell.start)
     )
     return _tag("div", _tag("span", layout.side, class_="place"), _tag("div", *blocks), class_="strip")
 

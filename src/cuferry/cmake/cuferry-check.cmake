@@ -15,18 +15,10 @@ function(cuferry_add_check name)
                         "Set CMAKE_EXPORT_COMPILE_COMMANDS to ON, or name the targets in TARGETS.")
   endif()
 
-  if(NOT CUFERRY_COMMAND)
-    # This file is in <environment>/lib/python3.x/site-packages/cuferry/cmake.
-    find_program(CUFERRY_EXECUTABLE cuferry HINTS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../../../../bin")
-    if(NOT CUFERRY_EXECUTABLE)
-      message(FATAL_ERROR "The cuferry command was not found. Put it on the PATH, or set CUFERRY_COMMAND.")
-    endif()
-    set(CUFERRY_COMMAND "${CUFERRY_EXECUTABLE}")
-  endif()
-
+  _cuferry_find_command(command)
   list(TRANSFORM arg_TYPES PREPEND "--type=")
   add_test(
     NAME ${name}
-    COMMAND ${CUFERRY_COMMAND} check ${arg_FILES} ${arg_TYPES} -p "${CMAKE_BINARY_DIR}" ${arg_OPTIONS}
+    COMMAND ${command} check ${arg_FILES} ${arg_TYPES} -p "${CMAKE_BINARY_DIR}" ${arg_OPTIONS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endfunction()

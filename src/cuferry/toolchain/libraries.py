@@ -46,7 +46,9 @@ def is_library(file: str | None) -> bool:
 def is_owner(name: str) -> bool:
     """Whether an Opaque with this qualified name is a container that owns heap memory."""
     scope, _, template = name.partition("<")[0].rpartition("::")
-    return bool(_OWNERS.fullmatch(template)) or (scope == "Eigen" and template in ("Matrix", "Array"))
+    return bool(scope and _OWNERS.fullmatch(template)) or (
+        scope == "Eigen" and template in ("Matrix", "Array")
+    )
 
 
 def recognise(info: DebugInfo, die: Die) -> Known | None:

@@ -249,7 +249,7 @@ class Probes:
             if _NOT_A_TYPE.search(message) and re.fullmatch(r"\w[\w:]*", self.subjects[number]):
                 self.subjects[number] = f"struct ::{self.subjects[number]}"  # A variable hides it.
             else:
-                self.rejected.setdefault(number, message)
+                self.rejected.setdefault(number, re.sub(r'"cuferry_[^"]*" \(aka ("[^"]*")\)', r"\1", message))
         return before != (len(self.rejected), len(self._whole_bit_fields), self.subjects)
 
     def _read_facts(self, output: bytes) -> None:

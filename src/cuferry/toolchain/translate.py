@@ -132,7 +132,8 @@ class Translator:
                 number = dwarf.value(child, "const_value") % (1 << 8 * base.size)
                 name = demangle(dwarf.name(child)).qualified.rpartition("::")[2]
                 values.append((name, dwarf.signed(number, 8 * base.size) if signed else number))
-        return Enum(outline.name, base, tuple(values))
+        # A cubin describes an enum with no enumerators, such as std::byte, as its base.
+        return Enum(outline.name, base, tuple(values)) if values else base
 
     def _record(self, die: Die) -> Type:
         outline = self._opaque(die)

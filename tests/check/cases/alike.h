@@ -3,6 +3,7 @@
 #define __ALIKE_H__
 #include <array>
 #include <complex>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -38,6 +39,7 @@ struct Library {
     std::tuple<int, char, double> tuple;
     std::array<std::array<float, 2>, 3> table;
     std::complex<double> z;
+    std::byte byte;
     float3 position;
     cuferry::span<const Left> lefts;
 };
