@@ -6,7 +6,7 @@
 
 #include "patch.h"
 
-static_assert(CUFERRY_GENERATED_FORMAT == 1, "cuferry: run `cuferry gen` again.");
+static_assert(CUFERRY_GENERATED_FORMAT == 1, "cuferry: run cuferry gen again.");
 // clang-format off
 CUFERRY_BEGIN_GENERATED
 
@@ -34,8 +34,7 @@ struct cuferry::detail::members_of<Patch> : cuferry::detail::generated<Patch> {
 
 #ifndef CUFERRY_HAS_Knot
 #define CUFERRY_HAS_Knot
-CUFERRY_PLAIN(Knot)
-CUFERRY_COLUMNS(Knot, position)
+CUFERRY_OWN_VIEW(Knot);
 template <>
 struct cuferry::detail::members_of<Knot> : cuferry::detail::generated<Knot> {
     CUFERRY_SIZE(24, 8);

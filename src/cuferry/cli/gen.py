@@ -51,19 +51,19 @@ def run(args: argparse.Namespace) -> Status:
         Choice.parse(action, text) for action in get_args(Action) for text in getattr(args, action)
     )
     found = source.read(args.file, names, choices, args.flags)
-    if found.refusals:
-        findings = [
-            Finding(_shown(each.file), each.line, each.rule, each.message, each.fix)
-            for each in found.refusals
-        ]
-        findings.sort(key=lambda finding: (finding.file, finding.line))
-        print_text(findings, summary=f"{counted(len(findings), 'problem')}; {args.output} was not written.")
+    findings = [
+        Finding(_shown(each.file), each.line, each.rule, each.message, each.fix, each.level)
+        for each in sorted(found.problems, key=lambda each: (each.file, each.line))
+    ]
+    if errors := sum(finding.level == "error" for finding in findings):
+        print_text(findings, summary=f"{counted(errors, 'error')}; {args.output} was not written.")
         return Status.FINDINGS
+    print_text(findings)
 
     for path in filter(None, (args.output, args.depfile)):
         if path.resolve() in found.files:
             raise ArgumentError(f"{path} is one of the files that {args.file} reads. Write to another.")
-    include = Path(os.path.relpath(args.file.resolve(), args.output.resolve().parent)).as_posix()
+    include = _way_to(args.file.resolve(), args.output.resolve().parent)
     words = ["cuferry", "gen", include, "--type", *names]
     for action, group in groupby(choices.all, lambda choice: choice.action):
         words += [f"--{action}", *map(str, group)]
@@ -72,6 +72,11 @@ def run(args: argparse.Namespace) -> Status:
     if args.depfile:
         _write(args.depfile, _rule(args.output, found.files))
     return Status.CLEAN
+
+
+def _way_to(header: Path, folder: Path) -> str:
+    """Relative, so that a project can move, unless the two have only the root in common."""
+    return str(header) if os.path.commonpath([header, folder]) == os.sep else os.path.relpath(header, folder)
 
 
 def _shown(file: str) -> str:

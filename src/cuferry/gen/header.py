@@ -25,7 +25,7 @@ def render(source: Source, include: str, command: str) -> str:
         f"{FIRST_LINE}\n//   {command}\n#pragma once",
         f"#include <cuferry/{'eigen' if source.uses_eigen else 'cuferry'}.h>",
         f'#include "{include}"',
-        f'static_assert(CUFERRY_GENERATED_FORMAT == {_FORMAT}, "cuferry: run `cuferry gen` again.");\n'
+        f'static_assert(CUFERRY_GENERATED_FORMAT == {_FORMAT}, "cuferry: run cuferry gen again.");\n'
         "// clang-format off\nCUFERRY_BEGIN_GENERATED",
     ]
     for record in ordered:
@@ -62,6 +62,8 @@ def _record(record: Record, form: Form, source: Source) -> Iterator[str]:
     yield "template <>"
     yield f"struct cuferry::detail::members_of<{name}> : cuferry::detail::generated<{name}> {{"
     yield f"    CUFERRY_SIZE({record.size}, {record.align});"
+    if form == "own view" and not record.has_destructor:
+        yield "    CUFERRY_NO_DESTRUCTOR();"
     if not record.sealed:
         if record.bindable:
             yield from _call("CUFERRY_NO_MEMBERS_BUT", [field.name for field in record.fields], "    ", ";")
@@ -69,8 +71,9 @@ def _record(record: Record, form: Form, source: Source) -> Iterator[str]:
             yield from _call("CUFERRY_NO_MORE_PARTS_THAN", ["{}"] * record.declared_parts, "    ", ";")
         yield "    template <class Visit_>"
         yield "    static void each([[maybe_unused]] Visit_&& visit_) {"
+        yield from (f"        {_visit(field)};" for field in record.fields if field.count)
         yield from (f"        CUFERRY_BASE({anchored(base)});" for base in record.bases)
-        yield from (f"        {_visit(field)};" for field in record.fields)
+        yield from (f"        {_visit(field)};" for field in record.fields if not field.count)
         yield "    }"
     yield "};"
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections import deque
 from collections.abc import Collection, Mapping
 
 from ..errors import ArgumentError
 from ..toolchain.clang import AccessSpecifier, Cursor, CursorKind, Type, TypeKind
-from . import library
+from . import declarations, library
 from .choices import Choice, Choices
 from .library import anchored, bare_name, name_of, template_name
 from .members import CannotCopy, TypeReader, takes_count
-from .records import Field, Group, Record, Refusal
+from .records import Field, Group, Level, Problem, Record
+
+_COUNT_WORD = re.compile(r"^(number(of)?|num|n)|(count|size|length|len)$")
 
 
 class Reader:
@@ -22,7 +25,7 @@ class Reader:
 
     def __init__(self, choices: Choices, marked: Collection[str], aliases: Mapping[str, str]) -> None:
         self.records: dict[str, Record] = {}
-        self.refusals: list[Refusal] = []
+        self.problems: list[Problem] = []
         self.uninstantiated: list[str] = []
         self.uses_eigen = False
         self._choices, self._marked, self._aliases = choices, marked, aliases
@@ -54,9 +57,9 @@ class Reader:
     def _choice(self, record: Record, member: str = "") -> Choice | None:
         return self._choices.find({record.name, self._aliases.get(record.name, record.name)}, member)
 
-    def _refuse(self, at: Cursor, rule: str, message: str, fix: str) -> None:
+    def _report(self, at: Cursor, rule: str, message: str, fix: str, level: Level = "error") -> None:
         file = at.location.file
-        self.refusals.append(Refusal(file.name if file else "", at.location.line, rule, message, fix))
+        self.problems.append(Problem(file.name if file else "", at.location.line, rule, message, fix, level))
 
     def _struct(self, record: Record, type: Type) -> None:
         cursor = type.get_declaration()
@@ -68,26 +71,26 @@ class Reader:
             fix = (
                 "Move its data into a struct with no virtual functions, or --skip the members that reach it."
             )
-            self._refuse(method, "vtable", message, fix)
+            self._report(method, "vtable", message, fix)
             return
-        if vouched and _owns_memory(type):
+        if vouched and declarations.owns_memory(type):
             raise ArgumentError(
                 f"--plain {record.name}: it has a container or a destructor, so it is not plain."
             )
         in_library = cursor.location.is_in_system_header or template_name(type).startswith("thrust::")
-        hides = any(part.access_specifier != AccessSpecifier.PUBLIC for part in _parts(type))
-        closed = in_library and hides and library.only_numbers(type) and not _owns_memory(type)
+        hides = any(part.access_specifier != AccessSpecifier.PUBLIC for part in declarations.parts_of(type))
+        closed = in_library and hides and library.only_numbers(type) and not declarations.owns_memory(type)
         if vouched or closed or record.name in self._marked:
             record.sealed = True
             return
 
         record.union = cursor.kind == CursorKind.UNION_DECL
-        record.aligned = _has_alignas(cursor)
-        record.declared_parts = len(_parts(type))
+        record.aligned = declarations.has_alignas(cursor)
+        record.declared_parts = len(declarations.parts_of(type))
         for base in type.get_bases():
             self._base(record, base)
         record.parts = self._members(record, type, type, 0, record.union)
-        inherits = any(_has_data(base.type.get_canonical()) for base in type.get_bases())
+        inherits = any(declarations.has_data(base.type.get_canonical()) for base in type.get_bases())
         record.bindable &= not (inherits or record.skipped or record.union) and bool(record.parts)
         record.needs_view |= bool(record.skipped)
         _note_special_methods(record, type)
@@ -98,11 +101,11 @@ class Reader:
         choice = self._choice(record, short)
         if base.is_virtual_base():
             message = f"{record.name} has a vtable, which is the host's, because its base {short} is virtual."
-            self._refuse(base, "vtable", message, "Inherit without `virtual`.")
+            self._report(base, "vtable", message, "Inherit without `virtual`.")
         elif (choice and choice.action == "skip") or template_name(type) == "std::enable_shared_from_this":
             record.skipped.append(short)
-        elif not _has_data(type) and library.virtual_method(type) is None:
-            record.needs_view |= _forbids_copies(type)
+        elif not declarations.has_data(type) and library.virtual_method(type) is None:
+            record.needs_view |= declarations.forbids_copies(type)
         else:
             try:
                 if base.access_specifier != AccessSpecifier.PUBLIC:
@@ -122,13 +125,17 @@ class Reader:
         for cursor in type.get_fields():
             member = cursor.type.get_canonical()
             offset = start + cursor.get_field_offsetof() // 8
-            if _is_anonymous(cursor) and cursor.access_specifier == AccessSpecifier.PUBLIC:
+            if declarations.is_anonymous(cursor) and cursor.access_specifier == AccessSpecifier.PUBLIC:
                 union = member.get_declaration().kind == CursorKind.UNION_DECL
                 inner = self._members(record, whole, member, offset, shared or union)
                 parts += [Group("union" if union else "struct", inner)] if inner else []
                 record.bindable = False
             elif cursor.spelling:
-                name = next(iter(_names(member)), "") if _is_anonymous(cursor) else cursor.spelling
+                name = (
+                    next(iter(declarations.member_names(member)), "")
+                    if declarations.is_anonymous(cursor)
+                    else cursor.spelling
+                )
                 choice = self._choice(record, name)
                 if choice and choice.action == "skip":
                     record.skipped.append(name)
@@ -151,17 +158,22 @@ class Reader:
 
         field = Field(cursor.spelling, offset, name_of(type), bare_name(element), library.extents(type))
         declared = f"decltype({anchored(record.name)}::{field.name})"
-        if library.is_unnamed(field.type) or _is_hidden_enum(element):
+        if library.is_unnamed(field.type) or declarations.is_hidden_enum(element):
             self._unnamed.setdefault(
                 field.element, f"std::remove_cv_t<std::remove_all_extents_t<{declared}>>"
             )
             field.type, field.element = declared, self._unnamed[field.element]
         field.is_number = library.is_number(element)
         field.bits = cursor.get_bitfield_width() if cursor.is_bitfield() else None
-        field.align = min(record.align, offset & -offset or record.align) if _has_alignas(cursor) else None
+        field.align = (
+            min(record.align, offset & -offset or record.align) if declarations.has_alignas(cursor) else None
+        )
 
         if choice and choice.action == "opaque":
-            if _owns_memory(type) or type.kind in (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE):
+            if declarations.owns_memory(type) or type.kind in (
+                TypeKind.LVALUEREFERENCE,
+                TypeKind.RVALUEREFERENCE,
+            ):
                 reason = f"the bytes of a {field.type} are of no use to a kernel"
                 raise CannotCopy("unsupported-type", reason, "Pass --skip {} in place of --opaque.")
             field.opaque = not field.bits
@@ -174,7 +186,23 @@ class Reader:
                 raise ArgumentError(f"--count {choice}: {field.name} is {field.type}, which takes no count.")
             field.count = choice.expression(self._integers_of(record, whole))
         self._read_type(record, type, counted=choice is not None)
+        if not choice and type.kind == TypeKind.POINTER:
+            self._note_likely_array(record, whole, cursor)
         return field
+
+    def _note_likely_array(self, record: Record, whole: Type, pointer: Cursor) -> None:
+        """A pointer to a struct is followed to one object, which would quietly cut an array short."""
+        name, target = pointer.spelling, bare_name(pointer.type.get_canonical().get_pointee())
+        own = {_squeezed(name), _squeezed(name).removesuffix("s")}
+        plural = name.rstrip("_").endswith(("s", "data", "array", "list"))
+        for count in sorted(self._integers_of(record, whole)):
+            about = _COUNT_WORD.sub("", _squeezed(count), 1)
+            if about != _squeezed(count) and (about in own or (not about and plural)):
+                path = f"{record.name}.{name}"
+                message = f"{path} is followed to one {target}, but `{count}` looks like its length."
+                fix = f"Pass --count {shlex.quote(path)}={count}, or =1 if there is only one."
+                self._report(pointer, "likely-array", message, fix, "note")
+                return
 
     def _read_type(self, record: Record, type: Type, *, counted: bool = False) -> None:
         types = TypeReader(record, self._reach)
@@ -184,13 +212,13 @@ class Reader:
     def _integers_of(self, record: Record, type: Type) -> set[str]:
         """The members, inherited ones too, that a count can name."""
         found: set[str] = set()
-        for part in _parts(type):
+        for part in declarations.parts_of(type):
             member = part.type.get_canonical()
             is_base = part.kind == CursorKind.CXX_BASE_SPECIFIER
             choice = self._choice(record, member.get_declaration().spelling if is_base else part.spelling)
             if part.access_specifier != AccessSpecifier.PUBLIC or (choice and choice.action == "skip"):
                 continue
-            if is_base or _is_anonymous(part):
+            if is_base or declarations.is_anonymous(part):
                 found |= self._integers_of(Record(bare_name(member), 0, 1) if is_base else record, member)
             elif member.kind in library.INTEGERS:
                 found.add(part.spelling)
@@ -198,68 +226,19 @@ class Reader:
 
     def _refuse_part(self, record: Record, at: Cursor, name: str, what: str, problem: CannotCopy) -> None:
         flag = shlex.quote(f"{record.name}.{name}")
-        self._refuse(
+        self._report(
             at, problem.rule, f"{what} cannot be copied: {problem.reason}.", problem.fix.replace("{}", flag)
         )
 
 
-def _parts(type: Type) -> list[Cursor]:
-    return [
-        *type.get_bases(),
-        *(field for field in type.get_fields() if field.spelling or _is_anonymous(field)),
-    ]
-
-
-def _names(type: Type) -> list[str]:
-    return [field.spelling for field in type.get_fields() if field.spelling]
-
-
-def _is_anonymous(field: Cursor) -> bool:
-    type = field.type.get_canonical()
-    return bool(type.kind == TypeKind.RECORD and type.get_declaration().is_anonymous_record_decl())
-
-
-def _is_hidden_enum(type: Type) -> bool:
-    hidden = (AccessSpecifier.PRIVATE, AccessSpecifier.PROTECTED)
-    return bool(type.kind == TypeKind.ENUM and type.get_declaration().access_specifier in hidden)
-
-
-def _has_data(type: Type) -> bool:
-    return any(True for _ in type.get_fields()) or any(
-        _has_data(base.type.get_canonical()) for base in type.get_bases()
-    )
-
-
-def _has_alignas(cursor: Cursor) -> bool:
-    return any(child.kind == CursorKind.ALIGNED_ATTR for child in cursor.get_children())
-
-
-def _has_destructor(type: Type) -> bool:
-    return any(
-        method.kind == CursorKind.DESTRUCTOR
-        and (not method.is_default_method() or method.access_specifier != AccessSpecifier.PUBLIC)
-        for method in type.get_methods()
-    )
-
-
-def _forbids_copies(type: Type) -> bool:
-    methods = list(type.get_methods())
-    copies = [method for method in methods if method.is_copy_constructor()]
-    if not copies:
-        return any(m.is_move_constructor() or m.is_move_assignment_operator_method() for m in methods)
-    return all(m.is_deleted_method() or m.access_specifier == AccessSpecifier.PRIVATE for m in copies)
-
-
-def _owns_memory(type: Type) -> bool:
-    type = library.without_extents(type)
-    if type.kind != TypeKind.RECORD:
-        return False
-    return _has_destructor(type) or any(_owns_memory(part.type.get_canonical()) for part in _parts(type))
+def _squeezed(name: str) -> str:
+    return name.lower().removeprefix("m_").replace("_", "")
 
 
 def _note_special_methods(record: Record, type: Type) -> None:
     """A kernel's parameter is copied and destroyed on the host, where an owner would free device memory."""
     copies = any(m.is_copy_constructor() and not m.is_default_method() for m in type.get_methods())
-    manages = (copies or _has_destructor(type)) and not library.only_numbers(type)
-    record.needs_view |= manages or _forbids_copies(type)
-    record.memberwise |= _has_destructor(type)
+    manages = (copies or declarations.has_destructor(type)) and not library.only_numbers(type)
+    record.needs_view |= manages or declarations.forbids_copies(type)
+    record.has_destructor = declarations.owns_memory(type)
+    record.memberwise |= record.has_destructor

@@ -6,19 +6,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+Level = Literal["error", "note"]
 Form = Literal["plain", "own view", "view"]
 """How a struct crosses: as its bytes, as itself with its pointers followed, or as a generated view."""
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """Something that cannot be copied, and what to do about it."""
+class Problem:
+    """Something that cannot be copied, or may be copied wrongly, and what to do about it."""
 
     file: str
     line: int
     rule: str
     message: str
     fix: str
+    level: Level = "error"
 
 
 @dataclass
@@ -60,6 +62,7 @@ class Record:
     needs_view: bool = False
     memberwise: bool = False
     holds_eigen_view: bool = False
+    has_destructor: bool = False
     aligned: bool = False
     union: bool = False
     sealed: bool = False

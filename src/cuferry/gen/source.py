@@ -14,7 +14,7 @@ from ..toolchain.clang import Cursor, CursorKind
 from . import library
 from .choices import Choices
 from .reader import Reader
-from .records import Record, Refusal
+from .records import Problem, Record
 
 _ROOT = "cuferry_root_"
 _RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL, CursorKind.CLASS_TEMPLATE)
@@ -26,7 +26,7 @@ class Source:
     """`marked` holds, for `is_plain` and `column_list`, the structs that the source has already given one."""
 
     records: dict[str, Record]
-    refusals: list[Refusal]
+    problems: list[Problem]
     marked: dict[str, set[str]]
     uses_eigen: bool
     files: list[Path]
@@ -55,12 +55,12 @@ def read(header: Path, names: Sequence[str], choices: Choices, flags: Sequence[s
         for name, type in zip(names, roots, strict=True):
             reader.read(name, type)
         if not reader.uninstantiated:
-            if not reader.refusals:
+            if all(problem.level == "note" for problem in reader.problems):
                 choices.require_all_used()
             files = {
                 Path(each.include.name).resolve() for each in unit.cursor.translation_unit.get_includes()
             }
-            return Source(reader.records, reader.refusals, marked, reader.uses_eigen, sorted(files))
+            return Source(reader.records, reader.problems, marked, reader.uses_eigen, sorted(files))
         instances += reader.uninstantiated
     raise DeclarationError(f"{instances[-1][:200]} reaches ever more instances of a template. Use --skip.")
 

@@ -71,6 +71,9 @@ TEST(overflow_is_an_error_once) {
     CHECK(!odd.write().push_back(1));
     THROWS("needed room for 21", odd.device_read());
 
+    cuferry::launch(keep_odd, {1, 32}, numbers, odd);
+    THROWS("needed room for 40", odd.size());
+
     mirror<int> no_room;
     cuferry::launch(keep_odd, {1, 32}, numbers, no_room);
     THROWS("needed room for 20", no_room.push_back(1));

@@ -26,8 +26,8 @@ struct viewing<blank<T>> : viewed_as<span<view<T>>> {};
 
 template <class T>
 struct crossing<blank<T>> : write_only {
-    static_assert(sizeof(view<T>) && plain<T>, "cuferry: empty and zeros make arrays of numbers or plain "
-                                               "structs. Build anything else on the host, for to_device.");
+    static_assert(plain<T> || is_refused<T>, "cuferry: empty and zeros make arrays of numbers or plain "
+                                             "structs. Build anything else on the host, for to_device.");
 
     static void survey(planner& plan, const char* host) {
         plan.add(host, nullptr, kind_of<T>(), plan.bytes_of(host, load<size_t>(host), sizeof(T)),

@@ -33,7 +33,7 @@ CUFERRY_HD void copy_member(T& to, const T& from) {
 template <class S>
 struct column_list {
     static_assert(sizeof(S) == 0, "cuferry: columns need a plain struct with no bit-fields. Generate it with "
-                                  "`cuferry gen`, or list its members with CUFERRY_COLUMNS(S, a, b, ...).");
+                                  "cuferry gen, or list its members with CUFERRY_COLUMNS(S, a, b, ...).");
     template <class, class Column>
     static void each(Column&&) {}
 };

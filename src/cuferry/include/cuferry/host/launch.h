@@ -40,7 +40,9 @@ struct launch_access {
         static_assert(std::is_convertible_v<Argument, Parameter>,
                       "cuferry: an argument does not fit the kernel's parameter. A host container needs "
                       "to_device first.");
-        if constexpr (std::is_arithmetic_v<Parameter>)
+        if constexpr (!std::is_convertible_v<Argument, Parameter>)
+            std::abort(); // Keeps the assertion the only error.
+        else if constexpr (std::is_arithmetic_v<Parameter>)
             return static_cast<Parameter>(argument);
         else
             return std::forward<Argument>(argument);

@@ -21,29 +21,38 @@ struct base_class {
     size_t host, view;
 };
 
-/// A pointer to `count(struct)` elements. `Count` takes the host's struct or the view.
-template <class Pointer, class Count>
+/// A pointer to a run, whose length is worked out from the host's struct or from the view.
+template <class S, class Pointer>
 struct counted_member {
     const char* name;
     size_t host, view;
-    Count count;
+    double (*count_on_host)(const S&);
+    double (*count_in_view)(const cuferry::view<S>&);
 };
 
-template <class Pointer, class Count>
-counted_member<Pointer, Count> counted(const char* name, size_t host, size_t view, Count count) {
-    return {name, host, view, count};
+template <class S, class Pointer, class Count>
+counted_member<S, Pointer> counted(const char* name, size_t host, size_t view, Count count) {
+    return {name, host, view, count, count};
 }
 
-/// A bit-field has no address, so `Copy` moves it between the host's struct and the view.
-template <class Copy>
+/// A bit-field has no address, so it is assigned.
+template <class S>
 struct bit_field {
-    Copy copy;
+    void (*to_view)(view<S>&, const S&);
+    void (*to_host)(S&, const view<S>&);
 };
 
-template <class Copy>
-bit_field<Copy> bits(Copy copy) {
-    return {copy};
+template <class S, class Copy>
+bit_field<S> bits(Copy copy) {
+    return {copy, copy};
 }
+
+template <class T>
+struct without_restrict : viewed_as<T> {};
+template <class T>
+struct without_restrict<T* __restrict__> : viewed_as<T*> {};
+template <class T>
+using bare = typename without_restrict<std::remove_cv_t<T>>::type;
 
 /// What an opaque member crosses as.
 template <size_t N>
@@ -55,7 +64,8 @@ size_t offset_of_base() {
     return reinterpret_cast<size_t>(static_cast<Base*>(reinterpret_cast<Derived*>(anywhere))) - anywhere;
 }
 
-/// `each(visit)` calls `visit` with each of the parts above.
+/// `each(visit)` calls `visit` with each of the parts above. Counted pointers come first, so that a copy
+/// back meets them before it overwrites their counts.
 template <class S>
 struct members_of {
     template <class Visit>
@@ -68,13 +78,17 @@ template <class S>
 struct generated {
     using Host_ = S;
     using View_ = view<S>;
+
+    /// For a plain struct whose members are not listed.
+    template <class Visit>
+    static void each(Visit&&) {}
 };
 
 } // namespace cuferry::detail
 
 #define CUFERRY_STALE(what)                                                                                  \
-    "cuferry: " what " is not as it was when this header was generated. Run `cuferry gen` again, with this " \
-    "build's flags. If it still fails, the compilers disagree: run `cuferry check`."
+    "cuferry: " what " is not as it was when this header was generated. Run cuferry gen again, with this "   \
+    "build's flags. If it still fails, the compilers disagree: run cuferry check."
 
 /// Names the format of a generated header, which changes when one must be generated again.
 #define CUFERRY_GENERATED_FORMAT 1
@@ -107,8 +121,16 @@ struct generated {
     }                                                                                                        \
     static_assert(true)
 
+/// The call makes g++ look at the assertions inside `each`, even if the program never copies the struct.
 #define CUFERRY_SIZE(size, align)                                                                            \
+    static void check_members_() {                                                                           \
+        each([](auto) {});                                                                                   \
+    }                                                                                                        \
     static_assert(sizeof(Host_) == size && alignof(Host_) == align, CUFERRY_STALE("the struct's size"))
+
+/// A struct that is its own view and gained a destructor would free device memory.
+#define CUFERRY_NO_DESTRUCTOR()                                                                              \
+    static_assert(std::is_trivially_destructible_v<Host_>, CUFERRY_STALE("the destructor"))
 
 // Two ways to notice a new member that fits in padding. The first needs all members public and in one class.
 #define CUFERRY_NO_MEMBERS_BUT(...)                                                                          \
@@ -125,7 +147,7 @@ struct generated {
 
 #define CUFERRY_UNCHANGED(name, offset, ...)                                                                 \
     static_assert(std::is_same_v<decltype(Host_::name), __VA_ARGS__> && offsetof(Host_, name) == offset,     \
-                  CUFERRY_STALE("the member `" #name "`"))
+                  CUFERRY_STALE("the member " #name))
 
 #define CUFERRY_BASE(...)                                                                                    \
     static_assert(std::is_base_of_v<__VA_ARGS__, Host_>, CUFERRY_STALE("the base " #__VA_ARGS__));           \
@@ -134,7 +156,7 @@ struct generated {
 
 #define CUFERRY_FIELD(name, offset, ...)                                                                     \
     CUFERRY_UNCHANGED(name, offset, __VA_ARGS__);                                                            \
-    visit_(member<std::remove_cv_t<__VA_ARGS__>>{#name, offset, offsetof(View_, name)})
+    visit_(member<bare<__VA_ARGS__>>{#name, offset, offsetof(View_, name)})
 
 #define CUFERRY_OPAQUE(name, offset, ...)                                                                    \
     CUFERRY_UNCHANGED(name, offset, __VA_ARGS__);                                                            \
@@ -143,10 +165,10 @@ struct generated {
 /// `count` is an expression of `self`.
 #define CUFERRY_COUNTED(name, offset, count, ...)                                                            \
     CUFERRY_UNCHANGED(name, offset, __VA_ARGS__);                                                            \
-    visit_(counted<std::remove_cv_t<__VA_ARGS__>>(#name, offset, offsetof(View_, name),                      \
-                                                  []([[maybe_unused]] const auto& self) { return count; }))
+    visit_(                                                                                                  \
+        counted<Host_, bare<__VA_ARGS__>>(#name, offset, offsetof(View_, name),                              \
+                                          []([[maybe_unused]] const auto& self) { return double(count); }))
 
 #define CUFERRY_BITS(name, ...)                                                                              \
-    static_assert(std::is_same_v<decltype(Host_::name), __VA_ARGS__>,                                        \
-                  CUFERRY_STALE("the member `" #name "`"));                                                  \
-    visit_(bits([](auto& to_, const auto& from_) { to_.name = from_.name; }))
+    static_assert(std::is_same_v<decltype(Host_::name), __VA_ARGS__>, CUFERRY_STALE("the member " #name));   \
+    visit_(bits<Host_>([](auto& to_, const auto& from_) { to_.name = from_.name; }))

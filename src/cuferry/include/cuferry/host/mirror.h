@@ -3,8 +3,8 @@
 
 #include <initializer_list>
 
+#include "members.h"
 #include "mirror_state.h"
-#include "view.h"
 
 namespace cuferry {
 namespace detail {
@@ -40,10 +40,22 @@ struct mirror_view : vector<T> {
     CUFERRY_HD T* end() const { return this->data_ + size(); }
 };
 
+namespace detail {
+
+template <class T>
+struct members_of<mirror<T>> {
+    static_assert(sizeof(T) == 0,
+                  "cuferry: a mirror is on the device already. Pass it to the kernel by itself.");
+    template <class Visit>
+    static void each(Visit&&) {}
+};
+
+} // namespace detail
+
 /// A view is good until the mirror is next used from the other side, or changes its capacity.
 template <class T>
 class mirror {
-    static_assert(sizeof(view<T>) && detail::plain<T>,
+    static_assert(detail::plain<T> || detail::is_refused<T>,
                   "cuferry: a mirror holds numbers or plain structs. Use to_device for nested values.");
 
 public:

@@ -36,9 +36,10 @@ public:
     /// Leaves the host stale, because the kernel that a view was taken for may not have been launched yet.
     size_t size() {
         if (!host_stale_.load(std::memory_order_acquire)) return for_host_read(), size_t(count);
-        if (count == capacity_) return capacity_;
-        const std::lock_guard<std::mutex> lock(mutex_);
-        return size_t(std::min<unsigned long long>(fetch_count(), capacity_));
+        if (!reserved_) return size_t(count); // No room, so no need to wait for the device.
+        const unsigned long long pushed = fetch_count();
+        if (pushed > capacity_) refresh_host();
+        return size_t(pushed);
     }
 
     void for_device(bool write, stream_t stream) {

@@ -75,7 +75,7 @@ struct counted_crossing<std::unique_ptr<Target>> {
                 if constexpr (std::is_array_v<Target>)
                     to.reset(new T[count]{model...});
                 else
-                    to.reset(new T(model...));
+                    to = std::make_unique<T>(model...);
             });
         walk.place(to.get());
     }

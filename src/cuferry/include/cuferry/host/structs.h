@@ -53,15 +53,17 @@ struct part_rule<S, base_class<Base>>
     }
 };
 
-template <class S, class Pointer, class Count>
-struct part_rule<S, counted_member<Pointer, Count>> {
-    using Part = counted_member<Pointer, Count>;
+template <class S, class Pointer>
+struct part_rule<S, counted_member<S, Pointer>> {
+    using Part = counted_member<S, Pointer>;
     using counted = counted_crossing<Pointer>;
     static constexpr spot size{sizeof(Pointer), sizeof(void*)};
 
-    template <class Struct>
-    static double count_in(const Part& at, const char* bytes) {
-        return double(at.count(*reinterpret_cast<const Struct*>(bytes)));
+    static double on_host(const Part& at, const char* host) {
+        return at.count_on_host(*reinterpret_cast<const S*>(host));
+    }
+    static double in_view(const Part& at, const char* view) {
+        return at.count_in_view(*reinterpret_cast<const cuferry::view<S>*>(view));
     }
     static bool is_count(double count) { return count >= 0 && count <= double(run::most_bytes); }
     static std::string complaint(double count) {
@@ -71,46 +73,41 @@ struct part_rule<S, counted_member<Pointer, Count>> {
     }
 
     static void survey(const Part& at, planner& plan, const char* host) {
-        const double count = count_in<S>(at, host);
+        const double count = on_host(at, host);
         if (!is_count(count)) plan.fail(host + at.host, complaint(count));
         counted::survey(plan, host + at.host, size_t(count));
     }
     static void write(const Part& at, writer& walk, const char* host, char* view) {
-        counted::write(walk, host + at.host, view + at.view, size_t(count_in<S>(at, host)));
+        counted::write(walk, host + at.host, view + at.view, size_t(on_host(at, host)));
     }
     static void check(const Part& at, checker& walk, const char* view) {
-        const double count = count_in<cuferry::view<S>>(at, view);
+        const double count = in_view(at, view);
         if (!is_count(count)) walk.fail(view + at.view, complaint(count));
         counted::check(walk, view + at.view, size_t(count));
     }
     static void read(const Part& at, reader& walk, const char* view, char* host) {
-        const double room = std::is_pointer_v<Pointer> ? 0 : count_in<S>(at, host);
-        counted::read(walk, view + at.view, host + at.host, size_t(count_in<cuferry::view<S>>(at, view)),
+        const double room = std::is_pointer_v<Pointer> ? 0 : on_host(at, host);
+        counted::read(walk, view + at.view, host + at.host, size_t(in_view(at, view)),
                       is_count(room) ? size_t(room) : 0);
     }
     static part describe(const Part& at) { return {at.name, {at.host, at.view}, nullptr, 1, false}; }
 };
 
-template <class S, class Copy>
-struct part_rule<S, bit_field<Copy>> {
-    using Part = bit_field<Copy>;
+template <class S>
+struct part_rule<S, bit_field<S>> {
+    using Part = bit_field<S>;
     static constexpr spot size{};
 
     static void survey(const Part&, planner&, const char*) {}
     static void write(const Part& at, writer&, const char* host, char* view) {
-        at.copy(*reinterpret_cast<cuferry::view<S>*>(view), *reinterpret_cast<const S*>(host));
+        at.to_view(*reinterpret_cast<cuferry::view<S>*>(view), *reinterpret_cast<const S*>(host));
     }
     static void check(const Part&, checker&, const char*) {}
     static void read(const Part& at, reader&, const char* view, char* host) {
-        at.copy(*reinterpret_cast<S*>(host), *reinterpret_cast<const cuferry::view<S>*>(view));
+        at.to_host(*reinterpret_cast<S*>(host), *reinterpret_cast<const cuferry::view<S>*>(view));
     }
     static part describe(const Part&) { return {}; }
 };
-
-template <class Part>
-constexpr bool is_counted = false;
-template <class Pointer, class Count>
-constexpr bool is_counted<counted_member<Pointer, Count>> = true;
 
 template <class Part>
 struct base_in : viewed_as<void> {};
@@ -119,36 +116,29 @@ struct base_in<base_class<Base>> : viewed_as<Base> {};
 
 template <class S, class>
 struct crossing {
-    /// Counted pointers come first, so that a copy back meets them before it overwrites their counts.
-    template <class Visit>
-    static void each(Visit&& visit) {
-        members_of<S>::each([&](auto at) {
-            if constexpr (is_counted<decltype(at)>) visit(part_rule<S, decltype(at)>(), at);
-        });
-        members_of<S>::each([&](auto at) {
-            if constexpr (!is_counted<decltype(at)>) visit(part_rule<S, decltype(at)>(), at);
-        });
-    }
+    using members = members_of<S>;
+    template <class Part>
+    using rule_of = part_rule<S, Part>;
 
     static void survey(planner& plan, const char* host) {
-        each([&](auto rule, const auto& at) { rule.survey(at, plan, host); });
+        members::each([&](auto at) { rule_of<decltype(at)>::survey(at, plan, host); });
     }
     static void write(writer& walk, const char* host, char* view) {
-        each([&](auto rule, const auto& at) { rule.write(at, walk, host, view); });
+        members::each([&](auto at) { rule_of<decltype(at)>::write(at, walk, host, view); });
     }
     static void check(checker& walk, const char* view) {
-        each([&](auto rule, const auto& at) { rule.check(at, walk, view); });
+        members::each([&](auto at) { rule_of<decltype(at)>::check(at, walk, view); });
     }
     static void read(reader& walk, const char* view, char* host) {
-        each([&](auto rule, const auto& at) { rule.read(at, walk, view, host); });
+        members::each([&](auto at) { rule_of<decltype(at)>::read(at, walk, view, host); });
     }
 
     /// The latest start wins, since a member may lie in the tail padding of a base.
     static std::optional<part> part_at(size_t offset, side in) {
         std::optional<part> found;
-        each([&](auto rule, const auto& at) {
-            const part next = rule.describe(at);
-            const spot size = rule.size;
+        members::each([&](auto at) {
+            const part next = rule_of<decltype(at)>::describe(at);
+            const spot size = rule_of<decltype(at)>::size;
             if (offset - next.at.*in < size.*in && (!found || next.at.*in >= found->at.*in)) found = next;
         });
         return found;
@@ -174,19 +164,20 @@ void select(selection& found, size_t offset, size_t bytes, spot start, address i
             walk.fetch(pointer_to(image + start.view + offset), bytes, root + start.host + offset);
         };
     } else {
-        crossing<S>::each([&](auto rule, const auto& at) {
-            const part next = rule.describe(at);
-            if (offset - next.at.host >= rule.size.host) return;
-            using Base = typename base_in<std::decay_t<decltype(at)>>::type;
+        members_of<S>::each([&](auto at) {
+            using rule = part_rule<S, decltype(at)>;
+            const part next = rule::describe(at);
+            if (offset - next.at.host >= rule::size.host) return;
+            using Base = typename base_in<decltype(at)>::type;
             if constexpr (!std::is_void_v<Base>) {
                 select<Base>(found, offset - next.at.host, bytes,
                              {start.host + next.at.host, start.view + next.at.view}, image);
-            } else if (offset == next.at.host && bytes == rule.size.host) {
+            } else if (offset == next.at.host && bytes == rule::size.host) {
                 found.check = [=](checker& walk, const char* view) {
-                    rule.check(at, walk, view + start.view);
+                    rule::check(at, walk, view + start.view);
                 };
                 found.read = [=](reader& walk, const char* view, char* root) {
-                    rule.read(at, walk, view + start.view, root + start.host);
+                    rule::read(at, walk, view + start.view, root + start.host);
                 };
             }
         });

@@ -131,6 +131,12 @@ constexpr bool is_eigen = false;
 template <class T>
 constexpr bool is_eigen<T, std::void_t<decltype(T::SizeAtCompileTime)>> = true;
 
+/// Whether `T` has failed an assertion of `view_of`, so that no other need fail.
+template <class T, class = void>
+constexpr bool is_refused = false;
+template <class T>
+constexpr bool is_refused<T, std::void_t<decltype(view<T>::refused_because)>> = true;
+
 enum class obstacle { pointer, long_double, vtable, container, eigen, unknown };
 
 template <class T>
@@ -146,23 +152,24 @@ constexpr obstacle obstacle_of() {
 /// Only a type that cannot cross gets here, and it fails exactly one assertion.
 template <class T>
 struct view_of {
-    static constexpr detail::obstacle cause = detail::obstacle_of<T>();
-    static_assert(cause != detail::obstacle::pointer,
+    static constexpr detail::obstacle refused_because = detail::obstacle_of<T>();
+    static_assert(refused_because != detail::obstacle::pointer,
                   "cuferry: a raw pointer to scalars has no length. Pass cuferry::span(pointer, count), or "
                   "cuferry::rows(table, rows, cols) for a matrix.");
-    static_assert(cause != detail::obstacle::long_double, "cuferry: a GPU has no long double. Use double.");
-    static_assert(cause != detail::obstacle::vtable,
+    static_assert(refused_because != detail::obstacle::long_double,
+                  "cuferry: a GPU has no long double. Use double.");
+    static_assert(refused_because != detail::obstacle::vtable,
                   "cuferry: a class with virtual functions cannot cross, since its vtable is the host's. "
                   "Move its data into a struct without any.");
-    static_assert(cause != detail::obstacle::container,
+    static_assert(refused_because != detail::obstacle::container,
                   "cuferry: this container has no view. Copy its elements into a std::vector, of std::pair "
                   "for a map.");
-    static_assert(cause != detail::obstacle::eigen,
+    static_assert(refused_because != detail::obstacle::eigen,
                   "cuferry: include <cuferry/eigen.h>, and pass a dense Eigen::Matrix or Eigen::Array. Copy "
                   "an expression, block or Map into one first.");
-    static_assert(cause != detail::obstacle::unknown,
-                  "cuferry: this struct was neither generated nor marked. Include the header that `cuferry "
-                  "gen` writes for it or, if it holds only numbers, add CUFERRY_PLAIN(T) at global scope.");
+    static_assert(refused_because != detail::obstacle::unknown,
+                  "cuferry: this struct was neither generated nor marked. Include the header that cuferry "
+                  "gen writes for it or, if it holds only numbers, add CUFERRY_PLAIN(T) at global scope.");
 };
 
 } // namespace cuferry
@@ -175,4 +182,4 @@ struct view_of {
     };                                                                                                       \
     static_assert(std::is_trivially_destructible_v<__VA_ARGS__> && !std::is_polymorphic_v<__VA_ARGS__>,      \
                   "cuferry: " #__VA_ARGS__ " has a container, a destructor or a vtable, so it is not "       \
-                  "plain. Use `cuferry gen` for it.");
+                  "plain. Use cuferry gen for it.");

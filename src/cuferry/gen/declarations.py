@@ -1,0 +1,60 @@
+"""Questions about a struct's declaration."""
+
+from __future__ import annotations
+
+from ..toolchain.clang import AccessSpecifier, Cursor, CursorKind, Type, TypeKind
+from . import library
+
+
+def parts_of(type: Type) -> list[Cursor]:
+    return [
+        *type.get_bases(),
+        *(field for field in type.get_fields() if field.spelling or is_anonymous(field)),
+    ]
+
+
+def member_names(type: Type) -> list[str]:
+    return [field.spelling for field in type.get_fields() if field.spelling]
+
+
+def is_anonymous(field: Cursor) -> bool:
+    type = field.type.get_canonical()
+    return bool(type.kind == TypeKind.RECORD and type.get_declaration().is_anonymous_record_decl())
+
+
+def is_hidden_enum(type: Type) -> bool:
+    hidden = (AccessSpecifier.PRIVATE, AccessSpecifier.PROTECTED)
+    return bool(type.kind == TypeKind.ENUM and type.get_declaration().access_specifier in hidden)
+
+
+def has_data(type: Type) -> bool:
+    return any(True for _ in type.get_fields()) or any(
+        has_data(base.type.get_canonical()) for base in type.get_bases()
+    )
+
+
+def has_alignas(cursor: Cursor) -> bool:
+    return any(child.kind == CursorKind.ALIGNED_ATTR for child in cursor.get_children())
+
+
+def has_destructor(type: Type) -> bool:
+    return any(
+        method.kind == CursorKind.DESTRUCTOR
+        and (not method.is_default_method() or method.access_specifier != AccessSpecifier.PUBLIC)
+        for method in type.get_methods()
+    )
+
+
+def forbids_copies(type: Type) -> bool:
+    methods = list(type.get_methods())
+    copies = [method for method in methods if method.is_copy_constructor()]
+    if not copies:
+        return any(m.is_move_constructor() or m.is_move_assignment_operator_method() for m in methods)
+    return all(m.is_deleted_method() or m.access_specifier == AccessSpecifier.PRIVATE for m in copies)
+
+
+def owns_memory(type: Type) -> bool:
+    type = library.without_extents(type)
+    if type.kind != TypeKind.RECORD:
+        return False
+    return has_destructor(type) or any(owns_memory(part.type.get_canonical()) for part in parts_of(type))
