@@ -94,6 +94,7 @@ struct generated {
 #define CUFERRY_GENERATED_FORMAT 1
 
 // `offsetof` works on any class without virtual bases, though compilers warn unless it has standard layout.
+// A generated header must also name members and types that are deprecated.
 #if defined(__NVCC__) && defined(__CUDACC__)
 #define CUFERRY_NVCC_PRAGMA(text) _Pragma(text)
 #else
@@ -102,7 +103,8 @@ struct generated {
 // clang-format off
 #define CUFERRY_BEGIN_GENERATED                                                                              \
     _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")                  \
-    CUFERRY_NVCC_PRAGMA("nv_diagnostic push") CUFERRY_NVCC_PRAGMA("nv_diag_suppress 177, 1427")
+    _Pragma("GCC diagnostic ignored \"-Wdeprecated-declarations\"")                                          \
+    CUFERRY_NVCC_PRAGMA("nv_diagnostic push") CUFERRY_NVCC_PRAGMA("nv_diag_suppress 177, 1215, 1427, 1444")
 #define CUFERRY_END_GENERATED CUFERRY_NVCC_PRAGMA("nv_diagnostic pop") _Pragma("GCC diagnostic pop")
 // clang-format on
 
