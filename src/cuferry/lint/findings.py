@@ -108,10 +108,9 @@ def _placed(trace: Trace, rules: Collection[str]) -> Iterator[Found]:
 
 def _found(rule: str, problem: Problem, site: Node) -> Found:
     file, line, column, _ = site.position
-    message, inner = problem.message, problem.event.node.position
+    message = problem.message
     if site is not problem.event.node:
-        where = f"line {inner.line}" if inner.file == file else f"{inner.file}:{inner.line}"
-        message = f"This call leads to {where}. {message}"
+        message = f"This call leads to {problem.event.node.whereabouts}. {message}"
     text = site.tree.line(file, line)
     column = len(text[: column - 1].decode("utf-8-sig", errors="replace")) + 1
     excerpt = text.decode("utf-8-sig", errors="replace").strip()

@@ -260,13 +260,14 @@ class Interpreter(Statements):
         )
         suspect |= any(references) or any(kind.is_lambda for _, kind in launch.arguments)
         before, self.launch = self.fork(), launch
-        if kernel is None or not kernel.body:
+        if suspect and kernel and self._can_enter(kernel) and not kernel.is_huge:
+            variables = dict(zip(kernel.parameters, places, strict=False))
+            self._enter_function(Frame(kernel, launch.node, None, variables), kernel.result)
+        elif suspect:
+            # A kernel that cannot be read is taken to use its pointers.
             for place in places:
                 if isinstance(pointer := self.store.read(place), Pointer) and not pointer.block.rows:
                     self.touch(pointer.place, launch.node)
-        elif suspect and self._can_enter(kernel):
-            variables = dict(zip(kernel.parameters, places, strict=False))
-            self._enter_function(Frame(kernel, launch.node, None, variables), kernel.result)
         self.launch = None
         self.resume(before)
         self.store.drop(block for block in blocks if block.space is not Space.HOST)

@@ -48,10 +48,10 @@ class Block:
         """Where it came from, in brackets, to follow a noun."""
         if self.origin is None:
             return ""
-        name, line = self.origin.name, self.origin.position.line
+        name, line = self.origin.name, self.origin.whereabouts
         if not self.origin.is_expression:
-            return f" (`{name}`, declared on line {line})"
-        return f" (from `{self.origin.text if name in ('', 'data', 'operator[]') else name}` on line {line})"
+            return f" (`{name}`, declared on {line})"
+        return f" (from `{self.origin.text if name in ('', 'data', 'operator[]') else name}` on {line})"
 
 
 Step = Node | str | Number

@@ -104,12 +104,13 @@ def _allocate(machine: Expressions, node: Node, space: Space, arguments: dict[st
     out = machine.pointer(out_node)
     size = Size(arguments["size"], machine.number(arguments["size"]))
     height, room = _size(machine, arguments.get("height")), size.number
-    block = Block(space, node, has_bare_size=not room.mentions_bytes)
+    block = Block(space, node)
     if height:
         pitch = Number.of(Pitch(in_bytes=True))
         machine.write(machine.pointer(arguments["pitch"]).place, pitch)
         block.rows, room = Rows(size.number, height.number, pitch), pitch * height.number
     element = out.element.target if out.element and out.element.is_pointer else None
+    block.has_bare_size = bool(element and element.size > 1 and not room.mentions_bytes)
     pointer = Pointer.into(block, element, room)
     machine.touch(out.place, out_node)
     machine.write(out.place, pointer)

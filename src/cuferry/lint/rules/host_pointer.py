@@ -16,11 +16,7 @@ def check(trace: Trace) -> Iterator[Problem]:
         block, launch = trace.source(access.place.block), access.launch
         if launch is None or block.space not in (Space.HOST, Space.SYMBOL):
             continue
-        where = (
-            ""
-            if access.node is launch.node
-            else f" at `{access.node.text}` on line {access.node.position.line}"
-        )
+        where = "" if access.node is launch.node else f" at `{access.node.text}` on {access.node.whereabouts}"
         if block.space is Space.HOST:
             memory = "host memory"
             fix = "Pass a device copy: `cuferry::to_device(value)` also copies what nested pointers lead to."

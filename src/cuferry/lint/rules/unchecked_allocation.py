@@ -11,7 +11,7 @@ def check(trace: Trace) -> Iterator[Problem]:
     for event in trace.of(UncheckedUse):
         yield Problem(
             event,
-            f"The result of `{event.node.name}` is ignored. If it fails, line {event.use.position.line} uses "
+            f"The result of `{event.node.name}` is ignored. If it fails, {event.use.whereabouts} uses "
             "an invalid pointer, and the error shows far from its cause.",
             "Compare the result with cudaSuccess, or use `cuferry::empty<T>`, which throws.",
             is_note=True,

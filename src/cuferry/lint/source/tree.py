@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -37,6 +38,7 @@ _QUALIFIERS = {
     Kind.CUDAHOST_ATTR: "host",
 }
 _LONGEST_QUOTE = 60
+_MOST_NODES = 6000
 
 
 class Tree:
@@ -44,6 +46,7 @@ class Tree:
 
     def __init__(self, root: Cursor) -> None:
         self._root = root
+        self.file: str = root.spelling
         self._declarations: dict[Cursor, Node] = {}
         self._texts: dict[str, bytes] = {}
         self._lines = cache(lambda file: self.text(file).splitlines())
@@ -172,6 +175,12 @@ class Node:
     def position(self) -> Position:
         return clang.file_position(self.cursor.location)
 
+    @property
+    def whereabouts(self) -> str:
+        """The line, and the file if it is a header, to name in a message."""
+        file, line = self.position[:2]
+        return f"line {line}" if file == self.tree.file else f"line {line} of {os.path.basename(file)}"
+
     @cached_property
     def spelled_at(self) -> Position:
         return clang.spelling_position(self.cursor.location)
@@ -228,6 +237,11 @@ class Node:
     def body(self) -> Node | None:
         bodies = (Kind.COMPOUND_STMT, Kind.CXX_TRY_STMT)
         return next((child for child in self.children if child.kind in bodies), None)
+
+    @cached_property
+    def is_huge(self) -> bool:
+        """Macros can unroll a kernel into millions of nodes, which would take minutes to read."""
+        return next(itertools.islice(self.walk(), _MOST_NODES, None), None) is not None
 
     @cached_property
     def initializer(self) -> Node | None:

@@ -155,3 +155,11 @@ struct Managed {
 };
 struct Tally : Managed { int hits; };
 void own_allocator() { count<<<1, 1>>>(&(new Tally)->hits); }
+
+#define TEN(x) x x x x x x x x x x
+__global__ void unrolled(float* p) { TEN(TEN(TEN(TEN(p[0] += 1;)))) }
+void too_long_to_read(float* d) {
+    float h[1];
+    unrolled<<<1, 1>>>(h);  // expect: host-pointer-to-kernel
+    unrolled<<<1, 1>>>(d);
+}
