@@ -16,6 +16,7 @@ CUFERRY_OWN_VIEW(Patch);
 template <>
 struct cuferry::detail::members_of<Patch> : cuferry::detail::generated<Patch> {
     CUFERRY_SIZE(160, 16);
+    CUFERRY_NO_DESTRUCTOR();
     CUFERRY_NO_MEMBERS_BUT(a, b, c, area, stretch, shear, damping, rest_frame, live_frame);
     template <class Visit_>
     static void each([[maybe_unused]] Visit_&& visit_) {
@@ -34,7 +35,8 @@ struct cuferry::detail::members_of<Patch> : cuferry::detail::generated<Patch> {
 
 #ifndef CUFERRY_HAS_Knot
 #define CUFERRY_HAS_Knot
-CUFERRY_OWN_VIEW(Knot);
+CUFERRY_PLAIN(Knot)
+CUFERRY_COLUMNS(Knot, position)
 template <>
 struct cuferry::detail::members_of<Knot> : cuferry::detail::generated<Knot> {
     CUFERRY_SIZE(24, 8);

@@ -37,12 +37,17 @@ def has_alignas(cursor: Cursor) -> bool:
     return any(child.kind == CursorKind.ALIGNED_ATTR for child in cursor.get_children())
 
 
+def _destructors(type: Type) -> list[Cursor]:
+    return [method for method in type.get_methods() if method.kind == CursorKind.DESTRUCTOR]
+
+
 def has_destructor(type: Type) -> bool:
-    return any(
-        method.kind == CursorKind.DESTRUCTOR
-        and (not method.is_default_method() or method.access_specifier != AccessSpecifier.PUBLIC)
-        for method in type.get_methods()
-    )
+    return any(not method.is_default_method() for method in _destructors(type))
+
+
+def is_trivially_destructible(type: Type) -> bool:
+    public = all(method.access_specifier == AccessSpecifier.PUBLIC for method in _destructors(type))
+    return public and not owns_memory(type)
 
 
 def forbids_copies(type: Type) -> bool:
@@ -58,3 +63,12 @@ def owns_memory(type: Type) -> bool:
     if type.kind != TypeKind.RECORD:
         return False
     return has_destructor(type) or any(owns_memory(part.type.get_canonical()) for part in parts_of(type))
+
+
+def is_library_value(type: Type) -> bool:
+    """Whether a library keeps numbers in private members or unions, which its users cannot change."""
+    installed = type.get_declaration().location.is_in_system_header
+    hides = any(
+        part.access_specifier != AccessSpecifier.PUBLIC or is_anonymous(part) for part in parts_of(type)
+    )
+    return bool(installed) and hides and library.only_numbers(type) and not owns_memory(type)

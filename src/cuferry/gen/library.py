@@ -35,7 +35,7 @@ def template_name(type: Type) -> str:
     cursor = type.get_declaration()
     names = [cursor.spelling]
     while (cursor := cursor.semantic_parent) is not None and cursor.kind != CursorKind.TRANSLATION_UNIT:
-        if cursor.spelling and not cursor.spelling.startswith("_"):
+        if cursor.spelling and not cursor.spelling.startswith(("_", "THRUST_")):
             names.append(cursor.spelling)
     return "::".join(reversed(names))
 
@@ -52,7 +52,7 @@ def only_numbers(type: Type) -> bool:
     """Whether all of a type's bytes are numbers, whoever may access them."""
     type = without_extents(type)
     if type.kind != TypeKind.RECORD:
-        return is_number(type)
+        return is_number(type) or type.kind in (TypeKind.VECTOR, TypeKind.EXTVECTOR)
     parts = [*type.get_bases(), *type.get_fields()]
     return virtual_method(type) is None and all(only_numbers(part.type.get_canonical()) for part in parts)
 

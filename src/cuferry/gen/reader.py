@@ -77,10 +77,7 @@ class Reader:
             raise ArgumentError(
                 f"--plain {record.name}: it has a container or a destructor, so it is not plain."
             )
-        in_library = cursor.location.is_in_system_header or template_name(type).startswith("thrust::")
-        hides = any(part.access_specifier != AccessSpecifier.PUBLIC for part in declarations.parts_of(type))
-        closed = in_library and hides and library.only_numbers(type) and not declarations.owns_memory(type)
-        if vouched or closed or record.name in self._marked:
+        if vouched or declarations.is_library_value(type) or record.name in self._marked:
             record.sealed = True
             return
 
@@ -240,5 +237,5 @@ def _note_special_methods(record: Record, type: Type) -> None:
     copies = any(m.is_copy_constructor() and not m.is_default_method() for m in type.get_methods())
     manages = (copies or declarations.has_destructor(type)) and not library.only_numbers(type)
     record.needs_view |= manages or declarations.forbids_copies(type)
-    record.has_destructor = declarations.owns_memory(type)
+    record.has_destructor = not declarations.is_trivially_destructible(type)
     record.memberwise |= record.has_destructor

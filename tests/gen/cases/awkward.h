@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <netinet/ip.h>
+
 struct Marked {
     __host__ __device__ int get() const { return hidden; }
 
@@ -101,6 +103,7 @@ struct Everything {
     ::Image Image;
     std::vector<Strip> strips;
     Word word;
+    in6_addr address;
     Empty empty;
     Cached cached;
     Series series;
