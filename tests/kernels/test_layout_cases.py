@@ -74,3 +74,16 @@ def test_a_value_with_the_declared_layout_is_refused_where_the_code_has_another(
     declared = np.dtype({"names": names, "formats": formats, "offsets": [0, 16, 32, 36], "itemsize": 48})
     with pytest.raises(cf.ArgumentError, match=r"OrbitSum\.body is at byte 24 in the kernel but at byte 32"):
         module.read_OrbitSum(cf.to_device(np.zeros(2, declared)), cf.zeros(cf.f64, 1), threads=1)
+
+
+@pytest.mark.skipif(not Path("/usr/include/glm").is_dir(), reason="needs glm")
+def test_glm_takes_its_device_layout_on_both_back_ends():
+    kernel = "__global__ void shade(SpriteVertex* v) { v[1].tint.w = v[1].place.z; }"
+    module = cf.Module(f'#include "{FOLDER}/sprite_vertex.h"\n{kernel}')
+    SpriteVertex = module.types["SpriteVertex"]
+    assert cf.layout(SpriteVertex).offsets == CASES["SpriteVertex"]["device"]["offsets"]
+    vertices = [SpriteVertex(), SpriteVertex()]
+    vertices[1].place.z = 42
+    device = cf.to_device(vertices)
+    module.shade(device, grid=1, block=1)
+    assert device.to_host()[1].tint.w == 42
