@@ -134,7 +134,7 @@ def test_a_raw_kernel_takes_a_device_value():
         first->id = all.size();
     }"""
     d = cf.to_device(tracks())
-    cupy.RawKernel(cf.declarations(Track) + source, "scale")((1,), (1,), (d.view(), d.ptr))
+    cupy.RawKernel(cf.declarations(Track) + source, "scale")((1,), (1,), (d.view(), int(d.ptr)))
     assert (d.to_host()[2].hits.tolist(), d.to_host()[0].id) == ([0, 2, 4, 6], 3)
 
 

@@ -112,45 +112,27 @@ private:
     size_t size_ = 0;
 };
 
-/// Objects kept alive to the end of a walk and of the transfer that reads them.
-class references {
-public:
-    references() = default;
-    references(references&&) = default;
-    references& operator=(references&&) = default;
-    ~references() {
-        constexpr size_t ahead = 16;
-        for (size_t i = 0; i < objects_.size(); ++i) {
-            if (i + ahead < objects_.size()) __builtin_prefetch(objects_[i + ahead], 1);
-            Py_DECREF(objects_[i]);
-        }
-    }
-
-    void make_room(size_t more) { objects_.make_room(more); }
-
-    PyObject* hold(nb::handle object) {
-        objects_.push(object.ptr());
-        return object.inc_ref().ptr();
-    }
-
-private:
-    buffer<PyObject*> objects_;
-};
-
 /// First in, first out. It reuses its memory whenever it runs empty.
 template <class T>
 class fifo {
 public:
     bool empty() const { return next_ == items_.size(); }
+    size_t size() const { return items_.size() - next_; }
     void push(const T& item) { items_.push(item); }
+    T* extend(size_t count) { return items_.extend(count); }
     const T* peek(size_t ahead) const {
         return next_ + ahead < items_.size() ? &items_[next_ + ahead] : nullptr;
     }
 
     T pop() {
-        const T item = items_[next_++];
-        if (empty()) items_.clear(), next_ = 0;
+        const T item = items_[next_];
+        drop(1);
         return item;
+    }
+
+    void drop(size_t count) {
+        next_ += count;
+        if (empty()) items_.clear(), next_ = 0;
     }
 
 private:

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "block.h"
-#include "buffer.h"
 #include "node.h"
+#include "references.h"
 
 namespace cuferry::native {
 

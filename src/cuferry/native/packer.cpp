@@ -44,6 +44,7 @@ bool packer::walk(PyObject* value, const std::vector<link>& seeds) {
         drain_tasks();
     }
     while (!links_.empty()) {
+        if (follow_in_bulk()) continue;
         if (const link* soon = links_.peek(6); soon && is_direct(*soon->target, soon->object))
             for (const member& each : soon->target->members)
                 __builtin_prefetch(peek(*soon->target, each, soon->object));
@@ -53,7 +54,7 @@ bool packer::walk(PyObject* value, const std::vector<link>& seeds) {
         tick();
     }
     if (stored_twice_) return false;
-    check_identities();
+    if (ambiguous_) check_identities();
 
     table_.frame_start = out_.frame.empty() ? leaves_end_ : round_up(leaves_end_, frame_align_);
     table_.bytes = table_.frame_start + out_.frame.size();
@@ -133,6 +134,13 @@ void packer::write_along(const node& element, const axis* along, size_t rank, Py
 }
 
 void packer::write_items(const node& element, PyObject* items, size_t count, place start, size_t stride) {
+    if (size_t(PySequence_Fast_GET_SIZE(items)) != count) changed_size();
+    if (!stride && write_in_bulk(element, PySequence_Fast_ITEMS(items), count, start)) {
+        if (tracking_ && element.pointed && element.what == kind::record)
+            for (size_t i = 0; i < count; ++i)
+                note_by_value(element, PySequence_Fast_GET_ITEM(items, i), start + i * element.size);
+        return;
+    }
     if (!element.flat) {
         out_.relocations.make_room(count);
         out_.sources.make_room(count);
@@ -226,6 +234,7 @@ void packer::descend_into(const node& record, PyObject* value) {
 
 void packer::note_by_value(const node& record, PyObject* value, place where) {
     std::uint32_t& number = known_.of(record, value);
+    ambiguous_ = ambiguous_ || number || where == ~place(0);
     if (number) {
         entries_[number - 1].twice = true;
         stored_twice_ = stored_twice_ || entries_[number - 1].pointee;
@@ -239,18 +248,26 @@ void packer::follow(const link& pointer) {
     const std::uint32_t number =
         pointer.target->what == kind::record ? known_.of(*pointer.target, pointer.object) : 0;
     if (!number) return point(pointer.slot, add_pointee(pointer));
-    entry& found = entries_[number - 1];
-    if (!std::exchange(found.pointed, true) && found.pointee && !table_.pointee_slots[found.pointee - 1])
-        table_.pointee_slots[found.pointee - 1] = pointer.slot;
-    point(pointer.slot, found.at);
+    note_pointer(entries_[number - 1], pointer.slot);
+    point(pointer.slot, entries_[number - 1].at);
+}
+
+void packer::note_pointer(entry& target, place slot) {
+    if (!std::exchange(target.pointed, true) && target.pointee && !table_.pointee_slots[target.pointee - 1])
+        table_.pointee_slots[target.pointee - 1] = slot;
+}
+
+place packer::reserve_pointees(const node& type, size_t count) {
+    const auto index = std::uint32_t(table_.pointee_slots.size());
+    return reserve({0, count, nowhere, &type, index, form::pointees, arrangement::run}, count * type.size,
+                   false, type.align);
 }
 
 place packer::add_pointee(const link& pointer) {
     const node& type = *pointer.target;
     const auto index = std::uint32_t(table_.pointee_slots.size());
+    const place where = reserve_pointees(type, 1);
     table_.pointee_slots.push(pointer.slot);
-    const place where = reserve({0, 1, nowhere, &type, index, form::pointees, arrangement::run}, type.size,
-                                false, type.align);
     under([&] { return table_.path_of(pointer.slot); },
           [&] {
               if (type.what != kind::record) return write(type, pointer.object, where);

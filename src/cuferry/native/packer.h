@@ -79,6 +79,8 @@ private:
     void descend_into(const node& record, PyObject* value);
     void drain_tasks();
     void follow(const link& pointer);
+    void note_pointer(entry& target, place slot);
+    place reserve_pointees(const node& type, size_t count);
     place add_pointee(const link& pointer);
     void check_identities() const;
 
@@ -97,6 +99,11 @@ private:
     grid borrow(const node& element, nb::handle described, place slot);
     nb::object open(const node& element, PyObject* value, size_t rank, nb::handle context);
 
+    // packer_bulk.cpp: the same on several threads. Both return false, having added nothing, where they
+    // cannot.
+    bool write_in_bulk(const node& element, PyObject* const* values, size_t count, place start);
+    bool follow_in_bulk();
+
     // packer_cells.cpp: Arrow and its like.
     column column_from(const node& type, nb::handle described);
     void write_cell(const node& type, const column& cells, size_t row, place where);
@@ -108,7 +115,7 @@ private:
     const bool tracking_;
     /// For each segment, the address of its offset 0 as far as what is being written goes.
     address origins_[3];
-    size_t leaves_end_ = 0, frame_align_ = 16, ticks_ = 0;
+    size_t leaves_end_ = 0, frame_align_ = 16, ticks_ = 0, retry_at_ = 0;
 
     fifo<task> tasks_;
     fifo<link> links_;
@@ -116,11 +123,26 @@ private:
     buffer<entry> entries_;
     buffer<ancestor> ancestors_;
     std::uint32_t lineage_ = 0;
-    bool stored_twice_ = false;
+    bool stored_twice_ = false, ambiguous_ = false;
     /// The last foreign class whose instances were found to stand for a record.
     std::pair<const node*, nb::object> accepted_;
     std::vector<std::unique_ptr<column>> columns_;
 };
+
+/// Runs of this many bytes start where a kernel's widest loads, and whole cache lines, do.
+constexpr size_t long_run = 4096;
+
+constexpr size_t run_align(size_t bytes, size_t align) {
+    return !bytes ? 1 : bytes >= long_run ? std::max<size_t>(align, 256) : align;
+}
+
+/// The start of a run that follows `end`, which moves past it.
+inline size_t place_run(size_t& end, size_t bytes, size_t align) {
+    align = run_align(bytes, align);
+    const size_t start = (end + align - 1) & -align;
+    end = start + bytes;
+    return start;
+}
 
 [[noreturn]] void changed_size();
 

@@ -46,22 +46,22 @@ nb::object packer::open(const node& element, PyObject* value, size_t rank, nb::h
 }
 
 place packer::reserve(const region& wanted, size_t bytes, bool in_leaves, size_t align) {
-    // Long runs start where a kernel's widest loads and whole cache lines do.
-    align = !bytes ? 1 : bytes >= 4096 && wanted.was != form::pointees ? std::max<size_t>(align, 256) : align;
     if (in_leaves) {
-        const place start = (leaves_end_ + align - 1) & -align;
-        leaves_end_ = start + bytes;
         table_.leaves.push(wanted);
-        return table_.leaves.back().start = start;
+        return table_.leaves.back().start = place_run(leaves_end_, bytes, align);
     }
+    if (wanted.was != form::pointees) align = run_align(bytes, align);
     const size_t used = out_.frame.size(), offset = (used + align - 1) & -align;
     frame_align_ = std::max(frame_align_, align);
-    if (bytes) std::memset(out_.frame.extend(offset + bytes - used), 0, offset + bytes - used);
+    char* const added = out_.frame.extend(offset + bytes - used);
+    if (bytes)
+        parallel_for(offset + bytes - used, size_t(256) << 10,
+                     [&](size_t begin, size_t end) { std::memset(added + begin, 0, end - begin); });
     origins_[2] = address_of(out_.frame.begin());
     region* const last = table_.frame.empty() ? nullptr : &table_.frame.back();
     if (wanted.was == form::pointees && last && last->was == form::pointees &&
         last->element == wanted.element) {
-        ++last->count;
+        last->count += wanted.count;
     } else {
         table_.frame.push(wanted);
         table_.frame.back().start = in_frame + offset;

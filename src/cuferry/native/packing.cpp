@@ -8,7 +8,12 @@
 namespace cuferry::native {
 
 void packing::relocate(const layout& in, address base) {
-    for (const place at : relocations) store(slot(at), base + in.offset_of(load<place>(slot(at))));
+    parallel_for(relocations.size(), 8192, [&](size_t begin, size_t end) {
+        for (size_t i = begin; i < end; ++i) {
+            char* const pointer = slot(relocations[i]);
+            store(pointer, base + in.offset_of(load<place>(pointer)));
+        }
+    });
     relocations.clear();
 }
 

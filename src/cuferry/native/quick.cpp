@@ -43,7 +43,7 @@ bool alike(nb::handle list) {
     if (!arrays && (PyArray_IsScalar(first, Void) || nb::hasattr(nb::handle(first).type(), "__dlpack__")))
         return false;
     std::atomic<bool> same{true};
-    parallel_for(count, 16384, [&](size_t begin, size_t end) {
+    parallel_for(count, count < 16384 ? count : 2048, [&](size_t begin, size_t end) {
         for (size_t i = begin; i < end; ++i) {
             if (i + 16 < end) __builtin_prefetch(values[i + 16]);
             if (Py_TYPE(values[i]) != Py_TYPE(first) ||

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import product
-from math import prod
+from math import gcd, prod
 
 from .. import _native, backends
 from ..errors import ArgumentError
@@ -78,10 +78,7 @@ class Extent:
         if viewed is None:
             raise ArgumentError(problem)
         align = max(element.align, 1)
-        steps = [stride for extent, stride in zip(viewed.shape, viewed.strides, strict=True) if extent > 1]
-        if 0 not in viewed.shape and any(
-            each % align for each in (viewed.start, *steps) if viewed.dense or each == viewed.start
-        ):
+        if viewed.nbytes and viewed.start % gcd(align, element.size):
             raise ArgumentError(
                 f"its memory is not aligned to the {align} bytes that {element} needs. Copy it."
             )

@@ -42,7 +42,7 @@ public:
     /// Makes `on` wait for earlier work on this memory.
     void begin(queue on) {
         std::lock_guard<std::mutex> lock(mutex_);
-        if (on.capturing) return begin_capture(on.stream);
+        if (on.capturing) return begin_capture();
         join(on);
         if (std::exchange(on_host_, false)) owner_.prefetch(start_, bytes_, on.stream);
     }
@@ -102,15 +102,14 @@ private:
     }
 
     /// A graph cannot depend on work outside it, so the host waits for that work instead.
-    void begin_capture(stream_t stream) {
+    void begin_capture() {
         exported_ = true;
         if (!pending_) return;
-        unsigned flags = 0;
-        api().check(api().cuStreamGetFlags(stream, &flags), "cuStreamGetFlags");
-        // Touching the legacy stream would end the capture of a blocking stream, which waits for it anyway.
-        if (!recorded_ && !(flags & cu::non_blocking)) return;
         const relaxed_capture relaxed(api());
-        if (recorded_ && last_ == stream) return;
+        // While a blocking stream is captured, using the legacy stream ends the capture. Such a stream
+        // waits for the legacy one anyway.
+        int status = 0;
+        if (!recorded_ && api().cuStreamIsCapturing(nullptr, &status) != 0) return;
         api().check(api().cuEventSynchronize(finished()), "cuEventSynchronize");
         pending_ = false;
     }

@@ -140,7 +140,6 @@ inline void add_order_calls(driver& api) {
         const mark end = machine().end_of(on);
         return end.on ? *id = end.on->id, 0 : cu::invalid_value;
     };
-    api.cuStreamGetFlags = [](stream_t, unsigned* flags) { return *flags = cu::non_blocking, 0; };
     api.cuStreamGetCtx = [](stream_t on, handle* context) {
         const mark end = machine().end_of(on);
         if (!end.on) return cu::invalid_value;

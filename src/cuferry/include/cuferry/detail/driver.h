@@ -84,7 +84,6 @@ constexpr bool is_fault(int status) {
     X(cuStreamCreate, stream_t*, unsigned)                                                        \
     X(cuStreamDestroy, stream_t)                                                                  \
     X(cuStreamGetId, stream_t, unsigned long long*)                                               \
-    X(cuStreamGetFlags, stream_t, unsigned*)                                                      \
     X(cuStreamGetCtx, stream_t, handle*)                                                          \
     X(cuStreamIsCapturing, stream_t, int*)                                                        \
     X(cuStreamSynchronize, stream_t)                                                              \

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver.h"
+#include "patience.h"
 #include "process.h"
 
 namespace cuferry::detail {
@@ -65,7 +66,7 @@ public:
 
     explicit ring(const driver& api)
         : api_(api), budget_(std::max<size_t>(setting("CUFERRY_STAGING_BYTES", size_t(128) << 20), 4096)),
-          chunk_bytes_(std::min(budget_, setting("CUFERRY_CHUNK", size_t(2) << 20))),
+          chunk_bytes_(std::min(budget_, setting("CUFERRY_CHUNK", size_t(1) << 20))),
           limit_(budget_ / chunk_bytes_) {}
 
     size_t chunk_bytes() const { return chunk_bytes_; }
@@ -77,8 +78,11 @@ public:
 
     /// A thread that already holds a lease must pass `wait = false`, and may then get none.
     lease take(stream_t stream, bool wait = true) {
-        std::unique_lock<std::mutex> lock(mutex_);
+        auto lock = lock_briefly(mutex_);
         for (;; returned_.wait(lock)) {
+            // Once a stream has caught up, the chunk that it used last is the one still in the cache.
+            if (idle_.empty() && !in_flight_.empty() && api_.cuEventQuery(in_flight_.back().copied) == 0)
+                return claim(std::prev(in_flight_.end()));
             if (!idle_.empty()) {
                 const chunk free = idle_.back();
                 idle_.pop_back();
@@ -148,7 +152,7 @@ private:
 
     void put_back(const chunk& used, bool in_flight) {
         {
-            std::lock_guard<std::mutex> lock(mutex_);
+            const auto lock = lock_briefly(mutex_);
             in_flight ? in_flight_.push_back(used) : idle_.push_back(used);
         }
         returned_.notify_all();

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "bulk_copy.h"
 #include "device.h"
 #include "workers.h"
 
@@ -54,12 +55,14 @@ void for_each_share(const window& part, Visit&& visit) {
 }
 
 /// Writes a window's bytes to `out`, with zeros between the pieces.
-inline void fill(const window& part, char* out) {
+inline void fill(const window& part, char* out, bool bulk = false) {
     size_t filled = 0;
     for_each_share(part, [&](const piece& each, size_t from, size_t bytes, size_t at) {
         if (at > filled) std::memset(out + filled, 0, at - filled);
         if (each.convert)
             each.convert->read(each.host, from, bytes, out + at);
+        else if (bulk)
+            bulk_copy(out + at, static_cast<const char*>(each.host) + from, bytes);
         else
             std::memcpy(out + at, static_cast<const char*>(each.host) + from, bytes);
         filled = at + bytes;
@@ -82,10 +85,16 @@ public:
             std::max(round_up(extent / (setting("CUFERRY_SPLIT", 4) * limit), 4096), smallest);
         const size_t size = std::min(even, owner.staging.chunk_bytes());
         for (const piece* next = pieces; next != last;) next = cut(next, last, size, bridge);
+        copy_mode() = int(setting("CUFERRY_COPY", 0));
+        bulk_ = bytes_ >= setting("CUFERRY_BULK", 0);
         threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / smallest));
     }
 
     size_t bytes() const { return bytes_; }
+    /// Whether it is too large for the caches to be of use.
+    bool bulk() const { return bulk_; }
+    /// Threads that call the driver at once put each other to sleep, so they queue here instead.
+    std::unique_lock<std::mutex> take_turn() { return lock_briefly(driver_turn_); }
 
     /// Runs `work(next)` on each thread; `next()` yields windows until there are none, or one thread failed.
     template <class Work>
@@ -167,6 +176,8 @@ private:
     std::atomic<size_t> next_{0};
     size_t bytes_ = 0, direct_bytes_ = 0;
     unsigned threads_ = 1;
+    bool bulk_ = false;
+    std::mutex driver_turn_;
 };
 
 inline void copy(const device& owner, address to, address from, size_t bytes, stream_t stream) {
@@ -207,7 +218,8 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
                 continue;
             }
             ring::lease chunk = owner.staging.take(stream);
-            fill(*part, chunk.data());
+            fill(*part, chunk.data(), job.bulk());
+            const auto turn = job.take_turn();
             chunk.copy(block + part->begin, address_of(chunk.data()), bytes, stream);
         }
     });
@@ -231,7 +243,9 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
             arriving.wait();
             for_each_share(*std::exchange(awaited, nullptr),
                            [&](const piece& each, size_t from, size_t bytes, size_t at) {
-                               std::memcpy(static_cast<char*>(each.host) + from, arriving.data() + at, bytes);
+                               char* const to = static_cast<char*>(each.host) + from;
+                               if (job.bulk()) return bulk_copy(to, arriving.data() + at, bytes);
+                               std::memcpy(to, arriving.data() + at, bytes);
                            });
         };
         while (const window* part = next()) {
@@ -246,7 +260,9 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                 deliver();
                 chunk = std::move(arriving);
             }
+            auto turn = job.take_turn();
             chunk.copy(address_of(chunk.data()), block + part->begin, bytes, stream);
+            turn.unlock();
             deliver();
             arriving = std::move(chunk);
             awaited = part;

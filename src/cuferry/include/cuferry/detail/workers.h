@@ -10,7 +10,9 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
+#include "patience.h"
 #include "process.h"
 
 namespace cuferry::detail {
@@ -39,8 +41,20 @@ private:
 
     struct job {
         const std::function<void(bool)>& work;
-        unsigned vacancies, running;
-        std::exception_ptr failure;
+        unsigned vacancies;
+        std::atomic<unsigned> running{0};
+        std::exception_ptr failure = nullptr;
+        /// The processors that the caller may use, and the one that it is on.
+        cpu_set_t allowed = allowed_processors();
+        int taken = sched_getcpu();
+    };
+
+    /// A helper sleeps tied to a processor of its own, and works untied. Otherwise a virtual machine's
+    /// scheduler, to which idle processors look busy, wakes all helpers on the caller's processor.
+    struct helper {
+        std::condition_variable woken;
+        int home = -1;
+        bool asleep = false;
     };
 
     static std::atomic<unsigned>& chosen_limit() {
@@ -61,63 +75,125 @@ private:
     }
 
     void run(unsigned helpers, const std::function<void(bool)>& work) {
-        job mine{work, helpers, 0, nullptr};
-        std::unique_lock<std::mutex> lock(mutex_);
-        hire(helpers);
+        job mine{work, helpers};
+        auto lock = lock_briefly(mutex_);
+        allowed_ = mine.allowed;
+        hire(helpers + 1, mine.taken); // One may be at home where the caller is.
         open_.push_back(&mine);
-        lock.unlock();
-        for (unsigned i = 0; i < std::min(helpers, 2u); ++i) posted_.notify_one();
-        perform(mine, true, lock);
+        vacancies_ += helpers;
+        wake_some(lock, mine.taken);
+        std::exception_ptr failure = perform(mine, true);
+        lock = lock_briefly(mutex_);
         if (mine.vacancies) open_.erase(std::find(open_.begin(), open_.end(), &mine));
-        finished_.wait(lock, [&] { return mine.running == 0; });
-        if (mine.failure) std::rethrow_exception(mine.failure);
+        vacancies_ -= mine.vacancies;
+        lock.unlock();
+        const auto finished = [&] { return mine.running == 0; };
+        if (!soon(finished)) finished_.wait(lock = lock_briefly(mutex_), finished);
+        if (failure || (failure = mine.failure)) std::rethrow_exception(failure);
     }
 
-    /// Starts unlocked and ends locked.
-    static void perform(job& task, bool caller, std::unique_lock<std::mutex>& lock) {
-        std::exception_ptr failure;
+    static std::exception_ptr perform(job& task, bool caller) noexcept {
         try {
-            task.work(caller);
+            return task.work(caller), nullptr;
         } catch (...) {
-            failure = std::current_exception();
-        }
-        lock.lock();
-        if (!task.failure) task.failure = std::move(failure);
-    }
-
-    void hire(unsigned wanted) {
-        try {
-            for (; hired_ < wanted; ++hired_) std::thread([this] { serve(); }).detach();
-        } catch (const std::system_error&) { // At the process's thread limit, fewer threads do the same job.
+            return std::current_exception();
         }
     }
 
-    void serve() {
+    /// Wakes a few of the helpers that are needed, each of which wakes more. It unlocks.
+    void wake_some(std::unique_lock<std::mutex>& lock, int taken) {
+        helper* chosen[4];
+        unsigned count = 0;
+        for (auto each = helpers_.begin(); each != helpers_.end() && count < 4 && ready_ < vacancies_; ++each)
+            if (each->asleep && (each->home != taken || taken < 0))
+                each->asleep = false, ++ready_, chosen[count++] = &*each;
+        lock.unlock();
+        while (count) chosen[--count]->woken.notify_one();
+    }
+
+    void hire(unsigned wanted, int taken) {
+        if (helpers_.empty()) first_home_ = taken + 1;
+        while (helpers_.size() < wanted) {
+            helper& fresh = helpers_.emplace_back();
+            fresh.asleep = true;
+            fresh.home = home_of(helpers_.size() - 1);
+            try {
+                std::thread([this, &fresh, index = helpers_.size() - 1] { serve(fresh, index); }).detach();
+            } catch (const std::system_error&) { // At the process's thread limit, fewer do the same job.
+                return helpers_.pop_back();
+            }
+        }
+    }
+
+    int home_of(std::size_t index) const {
+        const int count = CPU_COUNT(&allowed_);
+        for (int cpu = first_home_, skipped = 0; count; ++cpu)
+            if (CPU_ISSET(cpu % CPU_SETSIZE, &allowed_) && skipped++ == int(index) % count)
+                return cpu % CPU_SETSIZE;
+        return -1;
+    }
+
+    void sleep(helper& self, std::unique_lock<std::mutex>& lock) {
+        cpu_set_t processors;
+        CPU_ZERO(&processors);
+        if (self.home >= 0) CPU_SET(self.home, &processors);
+        lock.unlock();
+        sched_setaffinity(0, sizeof processors, &processors);
+        lock = lock_briefly(mutex_);
+        self.woken.wait(lock, [&] { return !self.asleep; });
+        processors = allowed_;
+        wake_some(lock, open_.empty() ? -1 : open_.front()->taken);
+        sched_setaffinity(0, sizeof processors, &processors);
+    }
+
+    void serve(helper& self, std::size_t index) {
         sigset_t all;
         sigfillset(&all);
         for (int fault : {SIGSEGV, SIGBUS, SIGFPE}) sigdelset(&all, fault);
         pthread_sigmask(SIG_BLOCK, &all, nullptr);
         pthread_setname_np(pthread_self(), "cuferry");
-        std::unique_lock<std::mutex> lock(mutex_);
-        for (;;) {
-            posted_.wait(lock, [&] { return !open_.empty(); });
-            job& task = *open_.front();
-            if (--task.vacancies == 0) open_.pop_front();
-            ++task.running;
-            // Each helper wakes two more, which costs the caller less than waking them all.
-            const unsigned more = open_.empty() ? 0 : std::min(open_.front()->vacancies, 2u);
-            lock.unlock();
-            for (unsigned i = 0; i < more; ++i) posted_.notify_one();
-            perform(task, false, lock);
-            if (--task.running == 0) finished_.notify_all();
+        auto lock = lock_briefly(mutex_);
+        for (sleep(self, lock);;) {
+            // One transfer is several jobs in quick succession.
+            const bool wanted = soon([&] { return vacancies_ != 0; });
+            lock = lock_briefly(mutex_);
+            if (!open_.empty()) {
+                help(lock);
+            } else if (wanted) {
+                lock.unlock();
+            } else {
+                --ready_;
+                self.asleep = true;
+                self.home = home_of(index);
+                sleep(self, lock);
+            }
         }
+    }
+
+    /// Takes part in the oldest open job. It unlocks.
+    void help(std::unique_lock<std::mutex>& lock) {
+        job& task = *open_.front();
+        if (--task.vacancies == 0) open_.pop_front();
+        --vacancies_, --ready_, ++task.running;
+        lock.unlock();
+        std::exception_ptr failure = perform(task, false);
+        lock = lock_briefly(mutex_);
+        ++ready_;
+        if (failure && !task.failure) task.failure = std::exchange(failure, nullptr);
+        if (--task.running == 0) finished_.notify_all();
+        lock.unlock();
     }
 
     const unsigned generation_ = fork_generation();
     std::mutex mutex_;
-    std::condition_variable posted_, finished_;
+    std::condition_variable finished_;
     std::deque<job*> open_;
-    unsigned hired_ = 0;
+    std::deque<helper> helpers_;
+    /// The places in all open jobs, and the helpers that are awake and free to take one.
+    std::atomic<unsigned> vacancies_{0};
+    unsigned ready_ = 0;
+    cpu_set_t allowed_;
+    int first_home_ = 0;
 };
 
 /// Calls `work(begin, end)` on runs of `grain` indices that together cover `[0, count)`.

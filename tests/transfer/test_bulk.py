@@ -1,0 +1,68 @@
+"""Long lists and wide graphs are packed by several threads, and must give the image that one gives."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from values import Track, round_trip
+
+import cuferry as cf
+
+N = 20_000
+
+
+@cf.struct
+class Vertex:
+    value: cf.i32
+    small: cf.Vec[cf.u8]
+    wide: cf.Vec[cf.double2]
+    edges: cf.Array[cf.Ptr["Vertex"]] = cf.field(shape=3)
+
+
+def image_of(value, type):
+    return cf.pack(value, type)._data
+
+
+@pytest.mark.parametrize("longest", [100, 1500])
+def test_rows(longest):
+    rows = [np.full(n, n, np.float32) for n in np.random.default_rng(0).integers(longest, size=N)]
+    one_by_one = [rows[0].tolist(), *rows[1:]]
+    assert np.array_equal(image_of(rows, None), image_of(one_by_one, cf.Vec[cf.Vec[cf.f32]]))
+    assert all(map(np.array_equal, round_trip(rows), rows))
+
+
+def graph(small):
+    random = np.random.default_rng(1)
+    vertices = [Vertex(i, small(i % 5), np.full((i % 3, 2), float(i))) for i in range(4 * N)]
+    for vertex, ends in zip(vertices, random.integers(-N, 4 * N, (4 * N, 3)).tolist(), strict=True):
+        vertex.edges = [vertices[end] if end >= 0 else None for end in ends]
+    return vertices
+
+
+@pytest.mark.parametrize("held", [1, N])
+def test_a_graph_with_sharing(held):
+    shared, one_by_one = graph(lambda n: np.arange(n, dtype=np.uint8))[:held], graph(range)[:held]
+    assert np.array_equal(image_of(shared, None), image_of(one_by_one, None))
+    # One comparison for the whole graph, not one for each vertex.
+    assert Vertex(0, [], [], round_trip(shared)) == Vertex(0, [], [], shared)
+
+
+def test_an_unusual_or_wrong_element_among_many():
+    tracks = [Track(i, np.ones(2, np.float32), parent=Track(-i, np.ones(1, np.float32))) for i in range(N)]
+    tracks[N // 2].parent = SimpleNamespace(id=7, hits=[1], pose=np.ones((3, 2)), parent=tracks[3])
+    back = round_trip(tracks)
+    assert (back[N // 2].parent.parent is back[3], back[-1].parent.id) == (True, 1 - N)
+    tracks[N - 5].parent.id = 0.5
+    with pytest.raises(cf.ConversionError, match=rf"^value\[{N - 5}\]\.parent\.id: "):
+        cf.to_device(tracks)
+
+
+def test_reference_counts_end_as_they_began():
+    shared = np.ones(3, np.float32)
+    rows = [shared if i % 2 else np.ones(2, np.float32) for i in range(2 * N)]
+    before = sys.getrefcount(shared), sys.getrefcount(rows[0])
+    for _ in range(20):
+        cf.to_device(rows)
+    after = sys.getrefcount(shared), sys.getrefcount(rows[0])
+    assert after == before
