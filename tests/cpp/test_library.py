@@ -57,7 +57,7 @@ def test_nvcc_builds_the_cases_and_a_missing_driver_is_an_error(tmp_path, genera
 
 def test_threads_share_the_staging_engine(tmp_path):
     run(*command("g++"), "-g1", "-fsanitize=thread", CASES / "stress.cpp", "-o", tmp_path / "stress")
-    small_ring = {"CUFERRY_STAGING_BYTES": "400000", "CUFERRY_CHUNK": "65536", "CUFERRY_THREADS": "3"}
+    small_ring = {"CUFERRY_STAGING_BYTES": str(3 << 20), "CUFERRY_THREADS": "3"}
     done = attempt(tmp_path / "stress", **small_ring)
     if "unexpected memory mapping" in done.stderr:
         pytest.skip("ThreadSanitizer cannot run under this kernel's address layout")

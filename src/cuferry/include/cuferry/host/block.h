@@ -29,7 +29,7 @@ public:
         const queue on = owner_.transfer_queue(how.stream);
         memory_ = std::make_unique<allocation>(owner_, how.memory, bytes, on, how.oversubscribe);
         memory_->touched_by_host();
-        home_ = on.stream;
+        home_ = on.id;
     }
 
     block(const block&) = delete;
@@ -45,7 +45,7 @@ public:
             if (lent_off_legacy_)
                 memory_->mark_exported();
             else if (lent_to_legacy_)
-                note(queue{});
+                memory_->end(queue{});
         } catch (...) {
             memory_->mark_exported();
         }
@@ -89,9 +89,9 @@ public:
         const queue on = owner_.queue_of(stream);
         const std::lock_guard<std::mutex> lock(mutex_);
         catch_up(on, on.stream != nullptr);
-        note(on);
+        in_order(*memory_, on, [] {});
         if (on.capturing) return;
-        lent_to_ = on.stream;
+        lent_to_ = on.id;
         lent_to_legacy_ |= !on.stream;
         lent_to_home_ = !on.stream && home_;
         lent_off_legacy_ |= on.stream || home_;
@@ -102,7 +102,7 @@ public:
         const device::scope current(usable());
         if (const std::lock_guard<std::mutex> lock(mutex_); true) {
             catch_up(queue{}, true);
-            if (lent_to_legacy_) note(queue{});
+            if (lent_to_legacy_) memory_->end(queue{});
         }
         memory_->wait();
         memory_->touched_by_host();
@@ -115,11 +115,6 @@ private:
         return owner_;
     }
 
-    void note(queue on) {
-        memory_->begin(on);
-        memory_->end(on);
-    }
-
     void begin(queue on) {
         const std::lock_guard<std::mutex> lock(mutex_);
         catch_up(on, true);
@@ -129,19 +124,17 @@ private:
     /// Orders `on` after the kernels that may have been launched on other streams.
     void catch_up(queue on, bool from_home) {
         if (on.capturing) return;
-        const auto elsewhere = [&](stream_t lent) {
-            return lent != on.stream || address_of(lent) == cu::per_thread_stream;
-        };
-        if ((lent_to_ && elsewhere(lent_to_)) || (from_home && lent_to_home_ && elsewhere(home_)))
+        if ((lent_to_ && lent_to_ != on.id) || (from_home && lent_to_home_ && home_ != on.id))
             owner_.synchronize();
         else if (lent_to_legacy_ && on.stream)
-            note(queue{});
+            memory_->end(queue{});
     }
 
     gpu& owner_;
     std::unique_ptr<allocation> memory_;
     std::mutex mutex_;
-    stream_t home_ = nullptr, lent_to_ = nullptr;
+    /// The ids of streams, 0 for none.
+    unsigned long long home_ = 0, lent_to_ = 0;
     bool lent_to_legacy_ = false, lent_to_home_ = false, lent_off_legacy_ = false;
 };
 

@@ -66,14 +66,14 @@ struct launch_access {
     template <class Parameter, class Argument, class T>
     Parameter bind_to(Argument&&, const mirror<T>* value) {
         constexpr bool fixed = std::is_const_v<std::remove_reference_t<Argument>>;
-        const auto side =
+        const auto elements =
             value->template device_side<std::conditional_t<only_reads<Parameter> || fixed, const T, T>>(
                 stream);
         used.push_back(&value->state_->memory());
         if constexpr (std::is_pointer_v<Parameter>)
-            return bind<Parameter>(side.data());
+            return bind<Parameter>(elements.data());
         else
-            return bind<Parameter>(side);
+            return bind<Parameter>(elements);
     }
 
     template <class Parameter, class T>

@@ -145,9 +145,9 @@ private:
 
     template <class Q>
     mirror_view<Q> lend(detail::stream_t stream) const {
-        const mirror_view<Q> side = device_side<Q>(stream);
+        const mirror_view<Q> elements = device_side<Q>(stream);
         state_->memory().lend(stream);
-        return side;
+        return elements;
     }
 
     mutable std::unique_ptr<detail::mirror_state> state_;

@@ -12,7 +12,7 @@ namespace cuferry::detail {
 /// to their places.
 class reader {
 public:
-    using assign_shared = void (*)(char* slot, const std::shared_ptr<void>& owner, char* target);
+    using assign_shared = void (*)(char* host, const std::shared_ptr<void>& owner, char* target);
 
     reader(checker& checked, address image) : checked_(checked), image_(image) {}
 
@@ -30,8 +30,8 @@ public:
     }
 
     /// Sets the next pointer that is not null, once its target has a place.
-    void point(char* slot, assign_shared assign = nullptr) {
-        slots_.push_back({slot, checked_.links[next_link_++], assign});
+    void point(char* host, assign_shared assign = nullptr) {
+        slots_.push_back({host, checked_.links[next_link_++], assign});
     }
 
     void fetch(const void* first, size_t bytes, void* host) {
