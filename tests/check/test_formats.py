@@ -78,6 +78,12 @@ def test_a_long_struct_is_shown_around_its_difference(quick, write):
     assert "97 equal rows above" in out and " middle " in out and " a50 " not in out
 
 
+def test_a_fix_that_structs_share_is_printed_once(quick, write):
+    write("pair.h", "struct A { struct B* b; long double x; };\nstruct B { A* a; long double y; };\n")
+    out = quick("pair.h", format="text").out
+    assert (out.count("+++ pair.h"), out.count("The change that is shown for `A`")) == (1, 1)
+
+
 def test_progress_goes_to_a_terminal_and_not_into_the_report(write):
     ours, theirs = pty.openpty()
     command = [

@@ -65,6 +65,7 @@ class Sources:
         self._given = given
         self.read = list(dict.fromkeys(read))
         self._texts: dict[str, list[str]] = {}
+        self._diffs: dict[tuple[Edit, ...], str] = {}
         self._codes: dict[str, list[str]] = {}
         self._conditionals: dict[str, list[Conditional]] = {}
 
@@ -151,6 +152,12 @@ class Sources:
         return {file: "".join(lines) for file, lines in sorted(files.items())}
 
     def diff(self, edits: Sequence[Edit]) -> str:
+        key = tuple(edits)
+        if key not in self._diffs:  # Structs that point to each other share one fix.
+            self._diffs[key] = self._diff(edits)
+        return self._diffs[key]
+
+    def _diff(self, edits: Sequence[Edit]) -> str:
         lines: list[str] = []
         for file, text in self.edited(edits).items():
             name = shown(file)

@@ -31,10 +31,14 @@ def print_report(report: Report) -> None:
     if len(differing) < len(report.verdicts):
         print()
     explained = []
+    first_with_diff: dict[str, str] = {}
     for verdict in report.verdicts:
         if problem := verdict.problem:
             brief = problem.culprit in differing and _fixed_by_culprit(problem, report)
-            detail = f"  See `{problem.culprit}`." if brief else "\n".join(_explanation(problem))
+            diff = problem.fix.diff if problem.fix and not brief else ""
+            owner = first_with_diff.setdefault(diff, verdict.name)
+            lines = _explanation(problem, shown_for=owner if diff and owner != verdict.name else None)
+            detail = f"  See `{problem.culprit}`." if brief else "\n".join(lines)
             explained.append(
                 Finding(
                     problem.file,
@@ -139,7 +143,7 @@ def _fixed_by_culprit(problem: Problem, report: Report) -> bool:
     return inner.culprit is None and inner.causes == problem.causes and fixes[0] == fixes[1]
 
 
-def _explanation(problem: Problem) -> Iterator[str]:
+def _explanation(problem: Problem, shown_for: str | None) -> Iterator[str]:
     for host, device in problem.maps:
         yield ""
         yield from _side_by_side(host, device)
@@ -148,8 +152,11 @@ def _explanation(problem: Problem) -> Iterator[str]:
     if problem.fix is None:
         yield f"  fix: {without_fix(problem)}"
         return
-    yield f"  proven fix: {problem.fix.summary}"
-    yield from (f"      {line}" for line in problem.fix.diff.split("\n")[:-1])
+    if shown_for:
+        yield f"  proven fix: The change that is shown for `{shown_for}`."
+    else:
+        yield f"  proven fix: {problem.fix.summary}"
+        yield from (f"      {line}" for line in problem.fix.diff.split("\n")[:-1])
     yield f"    {problem.fix.proof}"
 
 
