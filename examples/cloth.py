@@ -81,7 +81,10 @@ def draw(frames):
             *frames[index].T.reshape(3, SIDE, SIDE), color="tomato", linewidth=0.2, edgecolor="k"
         )
         axes.set(
-            xlim=(-1, 1), ylim=(-1, 1), zlim=(-0.6, 0.6), title=f"step {(index % len(frames) + 1) * READ_EVERY}"
+            xlim=(-1, 1),
+            ylim=(-1, 1),
+            zlim=(-0.6, 0.6),
+            title=f"step {(index % len(frames) + 1) * READ_EVERY}",
         )
         axes.set_box_aspect((2, 2, 1.2), zoom=1.1)
         axes.view_init(elev=22, azim=-60)
