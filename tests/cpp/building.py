@@ -23,8 +23,8 @@ SCENE_CHOICES = """
 """
 
 
-# Eigen's own headers make nvcc warn without this. cuferry's must not need it.
-FOR_EIGEN = "--expt-relaxed-constexpr"
+# Eigen's own headers make nvcc warn without these, 3.4.0's most of all. cuferry's must not need them.
+FOR_EIGEN = ["--expt-relaxed-constexpr", "-diag-suppress=20012"]
 
 
 def command(compiler, standard="c++17"):
@@ -42,7 +42,7 @@ def command(compiler, standard="c++17"):
 
 def nvcc_for(source):
     uses_eigen = source.name.startswith(("eigen", "p1", "p5"))
-    return [*command("nvcc"), *[FOR_EIGEN] * uses_eigen, source]
+    return [*command("nvcc"), *(FOR_EIGEN if uses_eigen else []), source]
 
 
 def attempt(*words, cwd=None, **environment):

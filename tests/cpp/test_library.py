@@ -49,7 +49,7 @@ def test_the_other_standard_compiles(generated, compiler, standard):
 
 
 def test_nvcc_builds_the_cases_and_a_missing_driver_is_an_error(tmp_path, generated):
-    run(*command("nvcc", "c++20"), FOR_EIGEN, generated, *UNITS, "-o", tmp_path / "suite")
+    run(*command("nvcc", "c++20"), *FOR_EIGEN, generated, *UNITS, "-o", tmp_path / "suite")
     done = attempt(tmp_path / "suite", CUDA_VISIBLE_DEVICES="")
     assert done.returncode == 1
     assert "To run without a GPU, build with a host compiler and -DCUFERRY_CPU" in done.stdout

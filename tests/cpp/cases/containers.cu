@@ -48,6 +48,18 @@ TEST(ragged_rows_cross_in_one_allocation) {
     CHECK(rows == expected && rows[5].data() == buffer);
 }
 
+TEST(many_short_strings_beside_a_shared_pointer) {
+    std::pair<std::vector<std::string>, std::shared_ptr<std::string>> value{{}, nullptr};
+    for (int i = 0; i < 10000; ++i) value.first.push_back(std::string(size_t(i % 40), char('a' + i % 26)));
+    for (const bool pointers : {false, true}) {
+        if (pointers) value.second = std::make_shared<std::string>("shared");
+        auto device = cuferry::to_device(value);
+        CHECK(device.to_host().first == value.first);
+        value.first[9001].push_back('x');
+        THROWS("value.first[9001]: it has", device.update(value));
+    }
+}
+
 TEST(the_source_may_change_once_the_call_returns) {
     Rows rows = ragged(100);
     const auto device = cuferry::to_device(rows);

@@ -7,9 +7,9 @@
 using Rows = std::vector<std::vector<int>>;
 
 static Rows rows_of(int seed) {
-    Rows rows(1500);
+    Rows rows(9000);
     for (size_t i = 0; i < rows.size(); ++i) {
-        rows[i].resize(i == 700 ? 150000 : (i * 31 + size_t(seed)) % 200);
+        rows[i].resize(i == 700 ? 150000 : (i * 31 + size_t(seed)) % 40);
         std::iota(rows[i].begin(), rows[i].end(), seed);
     }
     return rows;

@@ -42,6 +42,7 @@ public:
             bool partial)
         : regions_(regions), image_(image), views_(views), homes_(regions, destination, type),
           partial_(partial), claimed_(regions.size()) {
+        if (!partial) claims.reserve(regions.size()), links.reserve(regions.size());
         claims.push_back(
             {&type, 0, partial ? 0u : 1u, static_cast<char*>(destination), 0, 0, 0, false, false});
     }

@@ -8,6 +8,14 @@ namespace cuferry::detail {
 /// For a container that stores elements of `T` together. `Resize` gives it a size.
 template <class Container, class T, void (*Resize)(Container&, size_t)>
 struct contiguous : indivisible {
+    static constexpr bool is_one_leaf = plain<T>;
+
+    static void list_leaves(const char* host, size_t count, run* out) {
+        const Container* const from = reinterpret_cast<const Container*>(host);
+        for (size_t i = 0; i < count; ++i)
+            out[i] = run(from[i].data(), kind_of<T>(), size_t(from[i].size()) * sizeof(T), role::container);
+    }
+
     static void survey(planner& plan, const char* host) {
         const Container& from = *reinterpret_cast<const Container*>(host);
         plan.add(host, from.data(), kind_of<T>(), size_t(from.size()) * sizes_of<T>.view, role::container);

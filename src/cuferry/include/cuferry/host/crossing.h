@@ -48,6 +48,12 @@ struct repeated {
     }
 };
 
+template <class T, class = void>
+constexpr decltype(kind::list_leaves) leaf_lister = nullptr;
+template <class T>
+constexpr decltype(kind::list_leaves) leaf_lister<T, std::enable_if_t<crossing<T>::is_one_leaf>> =
+    crossing<T>::list_leaves;
+
 template <class T>
 constexpr kind plain_kind(size_t align = alignof(T), decltype(kind::produce) produce = nullptr) {
     return {signature_of<T>,
@@ -55,6 +61,7 @@ constexpr kind plain_kind(size_t align = alignof(T), decltype(kind::produce) pro
             align,
             true,
             !std::is_scalar_v<T>,
+            nullptr,
             nullptr,
             nullptr,
             nullptr,
@@ -73,8 +80,9 @@ const kind& kind_of() {
     } else {
         using walks = repeated<T>;
         static constexpr kind made{
-            signature_of<T>, sizes_of<T>, alignof(view<T>),     false,  true, walks::survey, walks::write,
-            walks::check,    walks::read, crossing<T>::part_at, nullptr};
+            signature_of<T>, sizes_of<T>,  alignof(view<T>), false,       true,
+            walks::survey,   walks::write, walks::check,     walks::read, crossing<T>::part_at,
+            leaf_lister<T>,  nullptr};
         return made;
     }
 }

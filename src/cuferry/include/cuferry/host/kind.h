@@ -47,6 +47,8 @@ struct kind {
     void (*read)(reader&, const char* view, char* host, size_t count);
     std::optional<part> (*part_at)(size_t offset, side);
 
+    /// Set where each element is a container of plain things, so that threads can share the first two walks.
+    void (*list_leaves)(const char* host, size_t count, run* out);
     /// Set where the host does not store the elements as the device does. Writes a share of a run's bytes.
     void (*produce)(const run&, size_t from, size_t bytes, char* out);
 

@@ -29,8 +29,9 @@ struct run {
     size_t bytes : 56;
     size_t role : 8;
 
-    static constexpr size_t most_bytes = (size_t(1) << 56) - 1;
+    static constexpr size_t most_bytes = (size_t(1) << 56) - 1, shared_rows = 4096;
 
+    run() {} // Leaves a long list untouched until threads fill it.
     run(const void* first, const kind& of, size_t size, unsigned how)
         : host(static_cast<const char*>(first)), type(&of), offset(0), bytes(size & most_bytes),
           role(how & 0xFF) {}
@@ -39,6 +40,11 @@ struct run {
     size_t count() const { return bytes / type->size.view; }
     /// Whether a host pointer can point into it.
     bool addressable() const { return bytes && host && !type->produce; }
+    /// Whether it is uploaded among its neighbours. A large run goes alone, and skips the ring if it is
+    /// pinned.
+    bool gathered() const { return !bytes || (host && (bytes < (size_t(256) << 10) || type->produce)); }
+    /// Whether threads share the walks over its elements, `shared_rows` at a time.
+    bool wide() const { return type->list_leaves && count() > 2 * shared_rows; }
     address host_begin() const { return address_of(host); }
     address host_end() const { return host_begin() + count() * type->size.host; }
 };
@@ -46,6 +52,7 @@ struct run {
 struct zone {
     std::vector<run> runs;
     size_t bytes = 0;
+    bool all_gathered = true;
 
     /// Arrays are aligned as `malloc` aligns them, and large ones as `cudaMalloc` does.
     void place(run& next) {
@@ -53,6 +60,7 @@ struct zone {
         const size_t align = next.bytes ? std::max(least, next.type->align) : 1;
         next.offset = (bytes + align - 1) & ~(align - 1);
         bytes = next.offset + next.bytes;
+        all_gathered &= next.gathered();
     }
 
     /// The run that holds `offset`, if any. Most searches end just after `hint`.

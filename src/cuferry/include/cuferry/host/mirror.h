@@ -11,11 +11,11 @@ namespace detail {
 struct launch_access;
 }
 
-/// One side of a mirror. It passes for `cuferry::vector<T>` and `cuferry::span<T>`, and unlike the former it
-/// can tell the host the size of the device's side, as Thrust's algorithms need.
+/// The device's side of a mirror. Unlike a `cuferry::vector<T>`, it can also tell its size to the host, as
+/// Thrust's algorithms and a conversion to `cuferry::span<T>` need.
 template <class T>
 struct mirror_view : vector<T> {
-    /// Set for the device's side.
+
     detail::mirror_state* owner_;
 
     template <class U = T>
@@ -30,11 +30,13 @@ struct mirror_view : vector<T> {
 
     CUFERRY_HD size_t size() const {
 #if defined(CUFERRY_CPU)
-        if (owner_ && !cpu::launching) return owner_->size();
-#elif !defined(__CUDA_ARCH__)
-        if (owner_) return owner_->size();
-#endif
+        if (!cpu::launching) return owner_->size();
         return vector<T>::size();
+#elif defined(__CUDA_ARCH__)
+        return vector<T>::size();
+#else
+        return owner_->size();
+#endif
     }
     CUFERRY_HD bool empty() const { return size() == 0; }
     CUFERRY_HD T* end() const { return this->data_ + size(); }
@@ -71,7 +73,7 @@ public:
     }
 
     mirror(const mirror& other) : mirror(other.state_ ? other.state_->how() : options()) {
-        const mirror_view<const T> values = other.read();
+        const vector<const T> values = other.read();
         reserve(other.state_->reserved());
         assign(values.begin(), values.end());
     }
@@ -80,11 +82,11 @@ public:
     mirror& operator=(mirror&&) noexcept = default;
 
     /// The host's side. It throws, once, if a kernel pushed past the capacity.
-    mirror_view<const T> read() const {
+    vector<const T> read() const {
         state().for_host_read();
         return host_side<const T>();
     }
-    mirror_view<T> write() {
+    vector<T> write() {
         state().for_host_write();
         return host_side<T>();
     }
@@ -132,8 +134,8 @@ private:
     }
 
     template <class Q>
-    mirror_view<Q> host_side() const {
-        return {{reinterpret_cast<Q*>(state_->elements.get()), &state_->count, state_->capacity()}, nullptr};
+    vector<Q> host_side() const {
+        return {reinterpret_cast<Q*>(state_->elements.get()), &state_->count, state_->capacity()};
     }
 
     template <class Q>

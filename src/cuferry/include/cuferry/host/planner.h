@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../detail/sparse_index.h"
+#include "../detail/workers.h"
 #include "aliases.h"
 
 namespace cuferry::detail {
@@ -29,6 +30,7 @@ public:
     }
 
     const bool pitched;
+    bool has_wide_runs = false;
     std::vector<std::shared_ptr<const void>> shared_owners;
     std::vector<unique_owner> unique_owners;
 
@@ -36,6 +38,7 @@ public:
     const layout& links() const { return links_; }
     const layout& regions() const { return merged_ ? *merged_ : links_; }
     layout take_regions() { return std::move(merged_ ? *merged_ : links_); }
+    bool has_aliases() const { return merged_.has_value(); }
     bool follows(reach wanted) const { return follow_ >= wanted; }
 
     /// `origin` is the host object that holds or points to the elements.
@@ -98,7 +101,10 @@ private:
             const run next = pending[i];
             if (next.has(role::repeated)) continue;
             if (next.count() > 1024) make_room(next.count());
-            next.type->survey(*this, next.host, next.count());
+            if (next.wide() && !tracing_)
+                add_wide(next);
+            else
+                next.type->survey(*this, next.host, next.count());
         }
         if (!has_pointers_) return;
         try {
@@ -117,6 +123,31 @@ private:
     void make_room(size_t more) {
         std::vector<run>& runs = links_.leaves.runs;
         if (runs.size() + more > runs.capacity()) runs.reserve(std::max(runs.size() + more, 2 * runs.size()));
+    }
+
+    /// Each share of the rows is laid out by itself, and then moved to its place.
+    void add_wide(const run& rows) {
+        zone& leaves = links_.leaves;
+        const size_t before = leaves.runs.size(), count = rows.count();
+        leaves.runs.resize(before + count);
+        run* const added = leaves.runs.data() + before;
+        std::vector<zone> shares((count + run::shared_rows - 1) / run::shared_rows);
+        parallel_for(count, run::shared_rows, [&](size_t begin, size_t end) {
+            rows.type->list_leaves(rows.host + begin * rows.type->size.host, end - begin, added + begin);
+            zone share;
+            for (size_t i = begin; i < end; ++i) share.place(added[i]);
+            shares[begin / run::shared_rows] = share;
+        });
+        std::vector<size_t> starts;
+        for (const zone& share : shares) {
+            starts.push_back(round_up(leaves.bytes, pitch_unit));
+            leaves.bytes = starts.back() + share.bytes;
+            leaves.all_gathered &= share.all_gathered;
+        }
+        parallel_for(count, run::shared_rows, [&](size_t begin, size_t end) {
+            for (size_t i = begin; i < end; ++i) added[i].offset += starts[begin / run::shared_rows];
+        });
+        has_wide_runs = true;
     }
 
     /// Ends cycles, and keeps the walk linear where many pointers lead to one object.

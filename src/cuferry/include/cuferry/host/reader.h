@@ -14,7 +14,9 @@ class reader {
 public:
     using assign_shared = void (*)(char* host, const std::shared_ptr<void>& owner, char* target);
 
-    reader(checker& checked, address image) : checked_(checked), image_(image) {}
+    reader(checker& checked, address image) : checked_(checked), image_(image) {
+        pieces_.reserve(checked.claims.size());
+    }
 
     void read_claim(const claim& next, const char* views) {
         if (next.frozen || !next.count) return;

@@ -1,6 +1,7 @@
 // The second walk, which writes the views, and the upload of a planned value.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <new>
 
@@ -33,6 +34,8 @@ public:
 
     const bool pitched;
 
+    void skip_leaves(size_t count) { next_[1] += count; }
+
     target next(bool plain) {
         const run& link = *next_[plain]++;
         return {link.bytes ? pointer_to(starts_[plain] + link.offset) : nullptr, link.bytes};
@@ -49,24 +52,19 @@ public:
     image_source(const planner& plan, address image) : views_(plan, image), leaves_(plan.regions().leaves) {
         const layout& regions = plan.regions();
         if (regions.views.bytes) pieces_.push_back({0, regions.views.bytes, views_.bytes.get(), &views_});
+        if (plan.has_wide_runs) views_.write_once();
+
         const size_t start = regions.leaves_start();
-        const run* gathered = nullptr;
-        const auto end_gather = [&](const run* last) {
-            if (gathered) add(start, *gathered, last->offset + last->bytes - gathered->offset, true);
-            gathered = nullptr;
-        };
-        const run* last = nullptr;
-        for (const run& each : regions.leaves.runs) {
-            if (!each.bytes) continue;
-            if (each.host && (each.bytes < large || each.type->produce)) {
-                if (!gathered) gathered = &each;
-                last = &each;
-                continue;
-            }
-            end_gather(last);
-            if (each.host) add(start, each, each.bytes, false);
+        const std::vector<run>& runs = regions.leaves.runs;
+        for (auto next = runs.begin(); next != runs.end();) {
+            const auto alone = regions.leaves.all_gathered
+                                   ? runs.end()
+                                   : std::find_if_not(next, runs.end(), std::mem_fn(&run::gathered));
+            if (alone != next) add(start, *next, alone[-1].offset + alone[-1].bytes - next->offset, true);
+            if (alone == runs.end()) break;
+            if (alone->host) add(start, *alone, alone->bytes, false);
+            next = alone + 1;
         }
-        end_gather(last);
     }
 
     const std::vector<piece>& pieces() const { return pieces_; }
@@ -74,32 +72,56 @@ public:
     const char* views() const { return views_.bytes.get(); }
 
 private:
-    /// A run of this size is a piece of its own, which skips the ring if it is pinned.
-    static constexpr size_t large = size_t(256) << 10;
-
-    /// The first thread that needs views writes them all, while the others gather leaves.
+    /// The first thread that needs views writes them all, while the others gather leaves. Wide runs need
+    /// those threads, so they are written before the upload.
     struct view_source : converter {
         view_source(const planner& from, address at)
             : plan(from), image(at), bytes(make_buffer(from.regions().views.bytes)) {}
 
         void read(const void*, size_t from, size_t count, char* out) const override {
-            if (const std::lock_guard<std::mutex> lock(mutex); !std::exchange(written, true)) write();
+            write_once();
             std::memcpy(out, bytes.get() + from, count);
         }
 
-        void write() const {
-            std::memset(bytes.get(), 0, plan.regions().views.bytes);
+        void write_once() const {
+            if (written.load(std::memory_order_acquire)) return;
+            const std::lock_guard<std::mutex> lock(mutex);
+            if (written) return;
+            // Padding is zeroed. A wide run has none, and without aliases the runs come in order.
+            size_t zeroed = 0;
+            const auto zero_to = [&](size_t end) {
+                if (end > zeroed) std::memset(bytes.get() + zeroed, 0, end - zeroed);
+                zeroed = std::max(zeroed, end);
+            };
+            if (plan.has_aliases()) zero_to(plan.regions().views.bytes);
             writer walk(plan, image);
-            for (const run& each : plan.links().views.runs)
-                if (each.bytes && !each.has(role::repeated))
+            for (const run& each : plan.links().views.runs) {
+                if (!each.bytes || each.has(role::repeated)) continue;
+                zero_to(each.offset + (each.wide() ? 0 : each.bytes));
+                zeroed = std::max<size_t>(zeroed, each.offset + each.bytes);
+                if (each.wide())
+                    write_wide(walk, each);
+                else
                     each.type->write(walk, each.host, bytes.get() + each.offset, each.count());
+            }
+            written = true;
+        }
+
+        void write_wide(writer& walk, const run& rows) const {
+            parallel_for(rows.count(), run::shared_rows, [&](size_t begin, size_t end) {
+                writer share = walk;
+                share.skip_leaves(begin);
+                rows.type->write(share, rows.host + begin * rows.type->size.host,
+                                 bytes.get() + rows.offset + begin * rows.type->size.view, end - begin);
+            });
+            walk.skip_leaves(rows.count());
         }
 
         const planner& plan;
         const address image;
         const buffer bytes;
         mutable std::mutex mutex;
-        mutable bool written = false;
+        mutable std::atomic<bool> written{false};
     };
 
     /// One piece stands for many small runs, and its source is the first of them.
@@ -132,6 +154,7 @@ private:
     };
 
     void add(size_t start, const run& first, size_t bytes, bool gather) {
+        if (!bytes) return;
         const void* const source = gather ? static_cast<const void*>(&first) : first.host;
         pieces_.push_back(
             {start + first.offset, bytes, const_cast<void*>(source), gather ? &leaves_ : nullptr});
