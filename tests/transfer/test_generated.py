@@ -123,7 +123,8 @@ def test_the_round_trip(kind, data):
 @given(st.lists(records(KINDS), min_size=6, max_size=6), st.data())
 def test_what_a_kernel_reads(kinds, data):
     source = "\n".join(
-        f"__global__ void read{i}(const {kind.annotation.__name__}* in, float* out) {{ {kind.code('(*in)', 0)} }}"
+        f"__global__ void read{i}(const {kind.annotation.__name__}* in, float* out)"
+        f"{{ {kind.code('(*in)', 0)} }}"
         for i, kind in enumerate(kinds)
     )
     module = cf.Module(source, types=[kind.annotation for kind in kinds])

@@ -94,14 +94,14 @@ def test_another_layout_or_format_is_refused(monkeypatch):
     with pytest.raises(cf.ImageError, match="not laid out as"):
         cf.to_device(image, cf.Vec[Track])
     data = pickle.dumps(image)
-    with pytest.raises(cf.ImageError, match="format 2.*Upgrade"):
+    with pytest.raises(cf.ImageError, match=r"format 2.*Upgrade"):
         pickle.loads(data.replace(b"CUFERRY\0\1", b"CUFERRY\0\2"))
     monkeypatch.setattr(
         values,
         "Point",
         cf.struct(type("Point", (), {"__annotations__": {"y": cf.f32, "x": cf.f32, "tag": cf.i16}})),
     )
-    with pytest.raises(cf.ImageError, match="another layout of .*Point"):
+    with pytest.raises(cf.ImageError, match=r"another layout of .*Point"):
         pickle.loads(data)
 
 
@@ -134,7 +134,8 @@ def test_a_device_value_pickles_as_it_is_now():
 
 def test_structs_from_source_need_no_class_at_the_other_end():
     module = cf.Module(
-        "enum E { A, B }; struct S { E e; int bits : 3; S* next; }; __global__ void f(S* s) { s->next->bits -= 1; }"
+        "enum E { A, B }; struct S { E e; int bits : 3; S* next; };"
+        "__global__ void f(S* s) { s->next->bits -= 1; }"
     )
     cls = module.types["S"]
     d = cf.to_device(pickle.loads(pickle.dumps(cf.pack(cls(1, 2, cls(0, -3, None))))))

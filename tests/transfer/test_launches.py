@@ -14,7 +14,8 @@ import cuferry as cf
 def probes():
     return cf.Module(
         """
-        __global__ void numbers(double* out, float f, unsigned char u, bool b, long long i, Colour c, float3 v) {
+        __global__ void numbers(double* out, float f, unsigned char u, bool b, long long i,
+                                Colour c, float3 v) {
             out[0] = f, out[1] = u, out[2] = b, out[3] = i, out[4] = int(c), out[5] = v.z;
         }
         __global__ void shape(unsigned* out) {

@@ -1,6 +1,7 @@
 """Values of every kind of type come back as they went."""
 
 import array
+import collections
 import dataclasses
 import enum
 from types import SimpleNamespace
@@ -183,6 +184,28 @@ def test_plain_dataclasses_and_named_tuples():
     back = round_trip(Pair(Frozen(1, [2.0]), Pair(Frozen(3, []), None)))
     assert (type(back), type(back.second), back.second.second) == (Pair, Pair, None)
     assert (back.first.a, back.first.b.tolist(), back.second.first.a) == (1, [2.0], 3)
+
+
+def test_a_named_tuple_with_no_annotations_takes_the_types_of_its_values():
+    Sample = collections.namedtuple("Sample", "weight hits")
+    back = round_trip([Sample(1, [1]), Sample(2.5, [])])
+    assert (type(back[0]), back[1].weight, back[0].hits.dtype) == (Sample, 2.5, np.int64)
+
+
+def test_text_fills_arrays_of_char_and_pointers_to_it():
+    @cf.struct
+    class Label:
+        n: cf.i32
+        long: cf.Vec[cf.i8] = cf.field(count="n")
+        short: cf.Array[cf.i8] = cf.field(shape=4)
+
+    back = round_trip([Label(long="né", short="é"), Label(long="", short=b"abcd")])
+    assert [(each.n, each.long, each.short.tobytes()) for each in back] == [
+        (3, "né", b"\xc3\xa9\0\0"),
+        (0, "", b"abcd"),
+    ]
+    with pytest.raises(cf.ConversionError, match=r"value\.short: the text has 5 bytes"):
+        cf.to_device(Label(long="", short="abcde"))
 
 
 def test_anything_with_the_members_can_stand_for_a_struct():

@@ -143,10 +143,14 @@ def test_columns_and_structs_do_not_pass_for_each_other():
 @pytest.mark.parametrize(("order", "pitched"), FORMS)
 def test_adding_large_matrices(order, pitched):
     module = cf.Module("""
-    #define AT size_t r = blockIdx.y * blockDim.y + threadIdx.y, c = blockIdx.x * blockDim.x + threadIdx.x; if (r < 5000 && c < 5000)
-    __global__ void view(cuferry::matrix<double> a, cuferry::matrix<const double> b) { AT a(r, c) += b(r, c); }
+    #define INDEX(axis) size_t(blockIdx.axis) * blockDim.axis + threadIdx.axis
+    #define AT size_t r = INDEX(y), c = INDEX(x); if (r < 5000 && c < 5000)
+    using cuferry::matrix;
+    __global__ void view(matrix<double> a, matrix<const double> b) { AT a(r, c) += b(r, c); }
     __global__ void table(double** a, const double* const* b) { AT a[r][c] += b[r][c]; }
-    __global__ void flat(double* a, const double* b, size_t pitch) { AT a[r * pitch / 8 + c] += b[r * pitch / 8 + c]; }""")
+    __global__ void flat(double* a, const double* b, size_t pitch) {
+        AT a[r * pitch / 8 + c] += b[r * pitch / 8 + c];
+    }""")
     first, second = np.random.default_rng(0).random((2, 5000, 5000))
     a, b = (cf.to_device(each, matrix(cf.f64, order, pitched)) for each in (first, second))
     module.view(a, b, threads=(5000, 5000))

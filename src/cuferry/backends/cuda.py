@@ -36,8 +36,8 @@ def why_absent() -> str | None:
         return "the CUDA driver sees no device"
     if status != 0:
         raise DeviceError(
-            f"The CUDA driver failed to start: {status.name}. A process that was forked after its parent used "
-            "CUDA cannot use it; otherwise see what nvidia-smi says. CUFERRY_BACKEND=cpu runs without a GPU."
+            f"The CUDA driver failed to start: {status.name}. A process that was forked after its parent "
+            "used CUDA cannot use it; otherwise see what nvidia-smi says. CUFERRY_BACKEND=cpu needs no GPU."
         )
     return None
 
@@ -58,7 +58,8 @@ def _attribute(name: str, ordinal: int) -> int:
 
 
 def _arch(ordinal: int) -> str:
-    return f"sm_{_attribute('COMPUTE_CAPABILITY_MAJOR', ordinal)}{_attribute('COMPUTE_CAPABILITY_MINOR', ordinal)}"
+    major, minor = (_attribute(f"COMPUTE_CAPABILITY_{part}", ordinal) for part in ("MAJOR", "MINOR"))
+    return f"sm_{major}{minor}"
 
 
 def _find(name: str, version: int) -> int:
@@ -85,12 +86,11 @@ class CudaBackend(Backend):
 
     def call(self, name: str, *arguments: Any) -> list[Any]:
         """The results of a driver call in this device's context."""
-        results: list[Any]
         status, *results = self.device.call(lambda: getattr(_driver(), name)(*arguments))
         if status == _NOT_FOUND:
             raise UnknownNameError(f"The compiled module does not export `{arguments[-1].decode()}`.")
         self.device.fail(int(status), name)
-        return results
+        return list(results)
 
     def load(self, image: bytes) -> Library:
         # PTX is text, which the driver reads to its terminator.

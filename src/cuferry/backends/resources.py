@@ -45,7 +45,7 @@ def release_memory() -> None:
 
 
 def set_threads(threads: int | None) -> int:
-    """Sets how many threads one transfer may use, and returns the number before. None restores the default."""
+    """Sets the threads that one transfer may use, and returns the old number. None restores the default."""
     if threads is not None and (type(threads) is not int or not 1 <= threads <= 256):
         raise ArgumentError(f"set_threads takes a number from 1 to 256, or None, not {threads!r}.")
     before = _native.threads()

@@ -55,7 +55,7 @@ def _chosen() -> _Choice:
 
 
 def backend() -> Literal["cuda", "cpu"]:
-    """The back end in use. It is "cpu" only where there is no driver or GPU, or if CUFERRY_BACKEND says so."""
+    """The back end in use: "cpu" only where there is no driver or GPU, or if CUFERRY_BACKEND says so."""
     return _chosen().kind.name
 
 

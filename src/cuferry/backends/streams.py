@@ -55,5 +55,6 @@ def stream_handle(stream: Any) -> int:
         if hasattr(stream, "getPtr"):
             return int(stream)
     raise ArgumentError(
-        f"stream= takes a cf.Stream, a stream of CuPy, PyTorch, Numba or cuda.core, or its handle, not {stream!r}."
+        "stream= takes a cf.Stream, a stream of CuPy, PyTorch, Numba or cuda.core, or its handle, "
+        f"not {stream!r}."
     )

@@ -31,7 +31,7 @@ from ..model.types import (
 )
 from ..transfer.borrowing import extent_of, grid_of, is_device_array, with_rank
 from ..transfer.extent import Extent
-from ..transfer.inference import infer
+from ..transfer.inference import infer, is_bare_tuple
 from ..transfer.mirror import Mirror
 from ..transfer.plan import node_for
 from ..transfer.sources import Borrowing
@@ -98,7 +98,7 @@ def _require_same(wanted: Type, given: Type) -> None:
 
 def _bind_host(wanted: Type, value: Any, stream: int) -> Bound:
     """A number, or a struct of numbers and device arrays. It needs no allocation."""
-    if isinstance(wanted, Struct) and is_record_class(type(value)):
+    if isinstance(wanted, Struct) and is_record_class(type(value)) and not is_bare_tuple(type(value)):
         own = resolve(type(value))
         _require_same(wanted, own)
         wanted = own
@@ -179,9 +179,11 @@ def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
 
 def _has_gaps(wanted: Type, extent: Extent, own: bool) -> str:
     if not own:
-        return f"{wanted} needs elements side by side, but the strides are {extent.strides}. Make the array contiguous."
+        return (
+            f"{wanted} needs elements side by side, but the strides are {extent.strides}. Make it contiguous."
+        )
     return (
-        f"the matrix is pitched, with {max(extent.strides)} bytes from one line to the next, and {wanted} would "
+        f"the matrix is pitched, with {max(extent.strides)} bytes between lines, and {wanted} would "
         f"ignore that. Take cuferry::matrix<{extent.element}>, or pass its .ptr and .pitch."
     )
 

@@ -44,7 +44,8 @@ class Globals(Mapping[str, Any]):
         value, bound = self._held.get((backend, name), (None, Bound(bytes(len(data)))))
         if data.tobytes() != bound.data:
             raise ArgumentError(
-                f"`{name}` is {variable.type}, and holds what a kernel or the source put there. Only numbers, and what was set from Python, can be read."
+                f"`{name}` is {variable.type}, and holds what a kernel or the source put there. "
+                "Only numbers, and what was set from Python, can be read."
             )
         return value
 

@@ -13,7 +13,7 @@ from .arguments import Bound, Passing, bind
 
 
 class Kernel(_native.Launcher):
-    """Call it with the kernel's arguments, and `threads=` or `grid=` and `block=`; also `shared=` and `stream=`.
+    """Takes the kernel's arguments, and `threads=` or `grid=` and `block=`; also `shared=` and `stream=`.
 
     Each argument is checked against the kernel's real parameter before anything is launched.
     """

@@ -41,6 +41,7 @@ public:
     /// Whether this reads the other's array, from its address, as the other does.
     bool covers(const array_reader& other) const;
     void read(const void* source, size_t from, size_t bytes, char* out) const override;
+    bool seeks_cheaply() const override { return item_bytes_ <= 4096; }
 
     /// A run of numbers within an item.
     struct step {

@@ -98,7 +98,7 @@ void packer::write(const node& type, PyObject* value, place where) {
         return store(at(where) + 8, count);
     }
     case kind::str:
-    case kind::bytes: return write_text(type, value, where);
+    case kind::bytes: return void(write_text(type, value, where));
     case kind::matrix: return write_matrix(type, value, where);
     case kind::columns: return write_columns(type, value, where);
     }
@@ -106,7 +106,10 @@ void packer::write(const node& type, PyObject* value, place where) {
 
 void packer::write_along(const node& element, const axis* along, size_t rank, PyObject* value, place where) {
     if (!rank) return write(element, value, where);
-    nb::object source = open(element, value, rank, nb::none());
+    const bool text =
+        rank == 1 && element.scalar == number::i8 && (PyUnicode_Check(value) || PyBytes_Check(value));
+    nb::object source = text ? call_hook("as_characters", nb::handle(value), along->extent)
+                             : open(element, value, rank, nb::none());
     if (PyArray_CheckExact(source.ptr())) {
         PyArrayObject* const array = as_array(source);
         size_t bytes = element.size, extent = element.size;

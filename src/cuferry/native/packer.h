@@ -90,7 +90,7 @@ private:
     void snapshot(place start, size_t bytes);
     size_t write_run(const node& view, PyObject* value, place slot);
     size_t write_other_run(const node& view, PyObject* value, place slot);
-    void write_text(const node& view, PyObject* value, place slot);
+    size_t write_text(const node& view, PyObject* value, place slot);
     void add_text(const node& view, const char* text, size_t count, place slot);
     void write_matrix(const node& view, PyObject* value, place slot);
     void write_columns(const node& view, PyObject* value, place slot);

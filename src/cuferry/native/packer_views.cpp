@@ -142,6 +142,7 @@ size_t packer::write_run(const node& view, PyObject* value, place slot) {
 size_t packer::write_other_run(const node& view, PyObject* value, place slot) {
     const node& element = *view.element;
     if (value == Py_None && view.what == kind::counted) return 0;
+    if (PyUnicode_Check(value) && element.scalar == number::i8) return write_text(view, value, slot);
     const nb::object source = open(element, value, 1, context_);
     if (is_source(source, "Loan")) return borrow(element, source, slot).cols;
     if (is_source(source, "Blank") || is_source(source, "Cells")) {
@@ -161,19 +162,22 @@ size_t packer::write_other_run(const node& view, PyObject* value, place slot) {
     return count;
 }
 
-void packer::write_text(const node& view, PyObject* value, place slot) {
+size_t packer::write_text(const node& view, PyObject* value, place slot) {
     Py_ssize_t length = 0;
-    const char* text =
-        view.what == kind::str && PyUnicode_Check(value) ? PyUnicode_AsUTF8AndSize(value, &length) : nullptr;
+    const char* text = view.what != kind::bytes && PyUnicode_Check(value)
+                           ? PyUnicode_AsUTF8AndSize(value, &length)
+                           : nullptr;
     nb::object source = nb::borrow(value);
     if (!text) {
         PyErr_Clear();
-        if (view.what == kind::str || !PyBytes_Check(value)) source = call_hook("as_text", source, view.type);
+        if (view.what != kind::bytes || !PyBytes_Check(value))
+            source = call_hook("as_text", source, view.type);
         text = PyBytes_AS_STRING(source.ptr());
         length = PyBytes_GET_SIZE(source.ptr());
     }
     out_.sources.hold(source);
     add_text(view, text, size_t(length), slot);
+    return size_t(length);
 }
 
 void packer::add_text(const node& view, const char* text, size_t count, place slot) {
@@ -184,7 +188,7 @@ void packer::add_text(const node& view, const char* text, size_t count, place sl
     if (count) out_.pieces.push({start, count, const_cast<char*>(text), nullptr});
     out_.pieces.push({start + count, 1, &terminator, nullptr});
     point(slot, start);
-    store(at(slot) + 8, count);
+    if (view.what != kind::counted) store(at(slot) + 8, count);
 }
 
 void packer::write_matrix(const node& view, PyObject* value, place slot) {

@@ -26,7 +26,8 @@ nb::object reader::read_view(const node& view, const char* bytes, place slot, Py
     const node& element = *view.element;
     const contents found = checker_.check(view, bytes, slot, count);
     if (found.lent) return original(found, view.what == kind::matrix);
-    if (view.what == kind::str || view.what == kind::bytes) return read_text(view, found);
+    if (view.what == kind::str || view.what == kind::bytes || found.was() == form::text)
+        return read_text(view, found);
     const bool resized = old && was_resized(found, slot);
     if (view.what == kind::matrix) return read_matrix(element, found, old, resized);
     if (view.what == kind::columns) return read_columns(element, found, slot, old, resized);

@@ -74,6 +74,9 @@ contents view_checker::check_run(const node& element, address start, size_t coun
     found.shape = {1, count, uncounted, element.size, 0};
     const size_t room = found.of ? table_.room(*found.of, found.at, element) : 0;
     if (!room && !table_.loans.empty() && find_loan(found, element, slot)) return found;
+    const bool empty_text = found.of && found.of->element == &element && found.of->was == form::text &&
+                            !found.of->count && found.of->start == found.at;
+    if (empty_text && (!count || count == uncounted)) return found.shape.cols = 0, found;
     if (!count || (count == uncounted && !start)) return empty(element, slot, {1, 0, 0, element.size, 0});
     if (!room) refuse_pointer(start, element);
     if (count == uncounted) found.shape.cols = room;

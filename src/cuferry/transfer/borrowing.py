@@ -108,10 +108,9 @@ def _from_interface(value: Any, stream: int) -> Extent:
 
 
 def _dtype_in(interface: dict[str, Any]) -> np.dtype[Any]:
-    fields = interface.get("descr")
-    if not fields or not any(field[0] for field in fields):
-        return np.dtype(interface["typestr"])
-    dtype: np.dtype[Any] = np.lib.format.descr_to_dtype(fields)
+    fields = interface.get("descr") or []
+    named = any(field[0] for field in fields)
+    dtype: np.dtype[Any] = np.lib.format.descr_to_dtype(fields) if named else np.dtype(interface["typestr"])
     return dtype
 
 
@@ -173,7 +172,7 @@ def lend_or_download(value: Any, element: Type, rank: int, context: Any) -> Any:
     extent = with_rank(extent_of(value, context.stream), element, rank)
     if context.backend is not None and extent.block.ordinal != context.backend.ordinal:
         raise ArgumentError(
-            f"it is on device {extent.block.ordinal}, but the value goes to device {context.backend.ordinal}. "
+            f"it is on device {extent.block.ordinal}, but the value is on device {context.backend.ordinal}. "
             "Put both on one device."
         )
     return Loan(extent.block, extent.start, grid_of(extent), value)

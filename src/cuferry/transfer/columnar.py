@@ -18,9 +18,8 @@ from .sources import Cells
 from .tables import READERS, Array, Records, Rows, Tree, in_column, in_rows, length_of
 from .wording import found, misfit
 
-__all__ = ["as_columns", "as_source", "common_length", "dtype_of", "is_columnar", "type_in"]
-
-_structs: dict[tuple[tuple[str, Type], ...], Struct] = {}
+Members = tuple[tuple[str, Type], ...]
+_structs: dict[tuple[Members, type | None], Struct] = {}
 
 
 def _reader(value: Any) -> Callable[[Any], Tree] | None:
@@ -53,11 +52,16 @@ def _type_of(tree: Tree) -> Type:
     members = tuple((name, _type_of(column)) for name, column in tree.columns.items())
     if all(is_flat(type) for _, type in members):
         return type_of(np.dtype([(name, dtype_of(type)) for name, type in members], align=True))
-    if members not in _structs:
-        struct = Struct(f"Record{len(_structs) or ''}")
+    return struct_of(members)
+
+
+def struct_of(members: Members, cls: type | None = None) -> Struct:
+    """The one struct with these inferred members."""
+    if (members, cls) not in _structs:
+        struct = Struct(cls.__name__ if cls else f"Record{len(_structs) or ''}", cls=cls)
         place({struct: list(members)})
-        _structs.setdefault(members, struct)
-    return _structs[members]
+        _structs.setdefault((members, cls), struct)
+    return _structs[members, cls]
 
 
 def as_source(value: Any, element: Type, rank: int) -> Any:
@@ -214,6 +218,6 @@ def _cells(tree: Tree, type: Type) -> Any:
             f"expected {getattr(type, 'text', None) or f'lists of {type.element}'}, found {_described(tree)}."
         )
     if tree.text:
-        return tree.offsets, np.ascontiguousarray(tree.values)  # type: ignore[arg-type]
+        return tree.offsets, np.ascontiguousarray(tree.values)
     with in_rows(tree.offsets):
         return tree.offsets, _cells(tree.values, type.element)

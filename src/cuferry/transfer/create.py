@@ -171,7 +171,8 @@ def _extents(shape: Any) -> tuple[int, ...]:
         or 0 in extents[1:] * (len(extents) > 2)
     ):
         raise ArgumentError(
-            f"A shape is up to {MAX_RANK} whole numbers, and of three or more only the first may be 0. It is not {shape!r}."
+            f"A shape is up to {MAX_RANK} whole numbers, and of three or more only the first may be 0, "
+            f"unlike {shape!r}."
         )
     return extents
 

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import ConversionError
+from ..model.dtypes import dtype_of
 from ..model.types import Enum, Scalar, Struct, Type, is_flat
 from . import columnar
 from .borrowing import is_device_array, lend_or_download
@@ -41,7 +42,8 @@ def _tensor_array(tensor: Any) -> np.ndarray[Any, Any]:
     from ml_dtypes import bfloat16
 
     # NumPy takes no bfloat16 tensor, so the bits go as another 16-bit type.
-    return np.asarray(tensor.view(tensor.new_empty(0).short().dtype)).view(bfloat16)
+    bits = np.asarray(tensor.view(tensor.new_empty(0).short().dtype))
+    return bits.view(np.dtype(bfloat16))
 
 
 def as_elements(value: Any, element: Type, rank: int, context: Any) -> Any:
@@ -66,7 +68,7 @@ def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: in
     if not is_flat(element) or array.dtype == object:
         return array.tolist() if array.dtype.kind in "USTO" else list(array)
     if array.size == 0 and 0 in array.shape[:rank] and (array.ndim == rank or array.shape == (0,)):
-        return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), columnar.dtype_of(item))
+        return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), dtype_of(item))
     if isinstance(value, bytes | bytearray) and isinstance(item, Scalar) and item.kind == "int":
         return array.view(np.int8)
     if array.dtype.type in (np.longdouble, np.clongdouble):

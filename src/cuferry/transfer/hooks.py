@@ -2,11 +2,12 @@
 
 from ..backends import stream_handle
 from .elements import as_columns, as_elements, measure_matrix, refuse_array, refuse_shape
-from .members import as_record, as_text, refuse_missing
+from .members import as_characters, as_record, as_text, refuse_missing
 from .numbers import as_enum, as_number, refuse_range, steps
 from .targets import fill, refuse_into, takes_array, takes_list, takes_members
 
 __all__ = [
+    "as_characters",
     "as_columns",
     "as_elements",
     "as_enum",

@@ -20,6 +20,7 @@ from ..model.types import Matrix, Pointer, Span, Struct, Type
 from ..model.vectors import HostVector
 from . import columnar
 from .borrowing import Exporter, extent_of, is_device_array
+from .columnar import struct_of
 from .elements import as_host_array
 from .extent import type_with
 from .wording import found, misfit, path_in
@@ -40,6 +41,13 @@ def _unclear(reason: str) -> ConversionError:
     )
 
 
+def is_bare_tuple(cls: type) -> bool:
+    """Whether it is a named tuple with no annotations, whose values are all that tells its members' types."""
+    return hasattr(cls, "_fields") and not any(
+        vars(base).get("__annotations__") or vars(base).get("__annotate_func__") for base in cls.__mro__
+    )
+
+
 def _is_list(value: Any) -> bool:
     return (
         isinstance(value, list | tuple | range)
@@ -54,6 +62,9 @@ def _common(values: Sequence[Any], depth: int) -> Type:
         raise _unclear(f"it nests more than {MAX_NESTING} deep, or holds itself")
     if not values:
         raise _unclear("it has no elements")
+    if is_bare_tuple(cls := type(values[0])) and _native.alike(values):
+        columns = zip(values[0]._fields, zip(*values, strict=True), strict=True)
+        return struct_of(tuple((name, _common(column, depth + 1)) for name, column in columns), cls)
     if not _is_list(values[0]) and values[0] is not None and _native.alike(values):
         return _own_type(values[0])
     lists = {id(each): each for each in values if _is_list(each)}.values()

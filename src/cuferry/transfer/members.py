@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _native
-from ..model.types import Counted, Span, Struct
+from ..model.types import Counted, Struct, Type
 from .wording import found, misfit
 
 _NO_RECORDS = (type(None), str, bytes, int, float, complex, list, set, np.ndarray, np.number, type)
+_SURROGATE = "the text holds a lone surrogate, which UTF-8 cannot encode. Replace it, or use bytes."
 
 
 def declared_names(value: Any) -> list[str] | None:
@@ -32,8 +33,8 @@ def as_record(value: Any, struct: Struct) -> Any:
         value = value[()]
     if isinstance(value, _native.Handle):
         raise misfit(
-            f"expected {struct} on the host, found a DeviceValue. Only a Vec or Matrix member can borrow device "
-            "memory; a pointer from C++ source becomes one with counts=."
+            f"expected {struct} on the host, found a DeviceValue. Only a Vec or Matrix member can borrow "
+            "device memory; a pointer from C++ source becomes one with counts=."
         )
     if isinstance(value, _NO_RECORDS):
         fix = (
@@ -41,6 +42,8 @@ def as_record(value: Any, struct: Struct) -> Any:
             if value is None
             else f"Give one {struct}."
         )
+        if isinstance(value, list | np.ndarray):
+            fix += f" The type of many is cf.Vec[{struct}]."
         raise misfit(f"expected {struct}, found {found(value)}. {fix}")
     names = declared_names(value)
     if names is None and isinstance(value, tuple):
@@ -62,15 +65,22 @@ def refuse_missing(value: Any, struct: Struct, name: str) -> NoReturn:
     raise misfit(f"{found(value)} has no `{name}`. A {struct} needs {wanted}.")
 
 
-def as_text(value: Any, type: Span) -> bytes:
-    if type.text == "bytes" and isinstance(value, bytearray | memoryview):
+def as_text(value: Any, type: Type) -> bytes:
+    kind = getattr(type, "text", None) or "str"
+    if kind == "bytes" and isinstance(value, bytearray | memoryview):
         return bytes(value)
-    if type.text == "str" and isinstance(value, str):
-        raise misfit("the text holds a lone surrogate, which UTF-8 cannot encode. Replace it, or use bytes.")
-    fixes = {
-        ("bytes", str): "Encode it with .encode().",
-        ("str", bytes): "Decode it, or declare it as bytes.",
-    }
-    raise misfit(
-        f"expected {type.text}, found {found(value)}. {fixes.get((type.text or '', value.__class__), '')}".strip()
-    )
+    if kind == "str" and isinstance(value, str):
+        raise misfit(_SURROGATE)
+    fixes = {str: " Encode it with .encode().", bytes: " Decode it, or declare the member as bytes."}
+    raise misfit(f"expected {kind}, found {found(value)}.{fixes.get(value.__class__, '')}")
+
+
+def as_characters(value: str | bytes, extent: int) -> np.ndarray[Any, Any]:
+    """Text for an array of `char`, with zeros after it."""
+    try:
+        data = value.encode() if isinstance(value, str) else value
+    except UnicodeEncodeError:
+        raise misfit(_SURROGATE) from None
+    if len(data) > extent:
+        raise misfit(f"the text has {len(data)} bytes, but the array holds {extent}. Shorten it.")
+    return np.frombuffer(data.ljust(extent, b"\0"), np.int8)

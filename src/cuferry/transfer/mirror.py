@@ -279,8 +279,8 @@ class Mirror(Exporter):
         self._length, self._pushed = min(needed, self._capacity), False
         if needed > self._capacity:
             raise CapacityError(
-                f"Kernels pushed the Mirror to {needed} elements, but its capacity is {self._capacity}. It keeps "
-                f"those that fitted. Give it capacity={needed}, or call reserve({needed}), and run them again.",
+                f"Kernels pushed the Mirror to {needed} elements, but its capacity is {self._capacity}. "
+                f"It keeps those that fitted. Give it capacity={needed}, or call reserve({needed}).",
                 needed,
             )
 

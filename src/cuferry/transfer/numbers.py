@@ -48,7 +48,9 @@ def as_number(value: Any, type: Scalar | Enum) -> int | float | complex:
     rank = _rank_of(value)
     if rank is None or rank > _RANKS[scalar.kind]:
         fix = {1: "Round it with int(), or use a float type.", 2: "Take its .real, or use a complex type."}
-        raise misfit(f"expected {type}, found {found(given)}. {fix.get(rank or 0, 'Give a number.')}")
+        many = isinstance(value, list | tuple | np.ndarray)
+        other = "A type is that of the whole value, so for many use cf.Vec." if many else "Give a number."
+        raise misfit(f"expected {type}, found {found(given)}. {fix.get(rank or 0, other)}")
     if _RANKS[scalar.kind] == 0:
         if int(value) not in integer_range(scalar):
             raise _out_of_range(int(value), type)
@@ -87,7 +89,7 @@ def check_converts(dtype: np.dtype[Any], type: Scalar | Enum, path: str = "") ->
         )
     if _RANKS[source.kind] > _RANKS[scalar_of(type).kind]:
         raise misfit(
-            f"expected {type}, found {dtype}, which would lose part of each value. Convert it with .astype().",
+            f"expected {type}, found {dtype}, which would lose part of a value. Convert it with .astype().",
             path,
         )
     return source
@@ -102,7 +104,7 @@ def steps(dtype: np.dtype[Any], struct: Struct) -> list[Step]:
 def _record_steps(
     dtype: np.dtype[Any], struct: Struct, source: int, target: int, path: str
 ) -> Iterator[Step]:
-    fields = dtype.fields or {}
+    fields: Any = dtype.fields
     names = dtype.names or ()
     for name in names:
         if struct.member(name) is None:

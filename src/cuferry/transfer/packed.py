@@ -36,7 +36,7 @@ def root_node(type: Type) -> _native.Node:
 
 
 class Image:
-    """A packed value, which `to_device` uploads without walking it. It pickles, with protocol 5 out of band."""
+    """A packed value, which `to_device` uploads as it is. It pickles, with protocol 5 out of band."""
 
     __slots__ = ("_data", "_header", "_tables", "_type")
     __module__ = "cuferry"

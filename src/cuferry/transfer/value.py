@@ -197,6 +197,7 @@ class DeviceValue(_native.Handle):
 
     def _part(self, place: Place, form: int | None = None) -> DeviceValue:
         part = DeviceValue.__new__(DeviceValue)
+        type: Type
         if isinstance(place, ColumnRows):
             block, type, head = (
                 self._block,
@@ -240,7 +241,7 @@ class DeviceValue(_native.Handle):
         return address
 
     def view(self) -> np.ndarray[Any, Any]:
-        """The span, matrix, columns or struct as one NumPy record, for a kernel that another library launches."""
+        """The span, matrix, columns or struct as one NumPy record, for another library's launch."""
         place = self._where()
         self._block.export(0)
         head = (
@@ -301,7 +302,7 @@ class DeviceValue(_native.Handle):
         return (self[i] for i in range(len(self)))
 
     def close(self) -> None:
-        """Frees the memory once the work on it has ended and nothing borrows it. A part closes only itself."""
+        """Frees the memory once its work has ended and nothing borrows it. A part closes only itself."""
         if self._whole:
             self._block.close()
         self._block, self._place = _native.Block(), None
@@ -342,7 +343,8 @@ class DeviceValue(_native.Handle):
             return f"<cuferry.DeviceValue {self._type}, closed>"
         shape = f", shape {self.shape}" if self.shape else ""
         where = f"{self.memory} memory, {backends.backend()}:{self.device}"
-        return f"<cuferry.DeviceValue {'' if self._whole else 'part, '}{self._type}{shape}, {self.nbytes} bytes of {where}>"
+        part = "" if self._whole else "part, "
+        return f"<cuferry.DeviceValue {part}{self._type}{shape}, {self.nbytes} bytes of {where}>"
 
 
 def _description(place: Extent) -> tuple[Type, bytes, _native.Node | None]:

@@ -1,49 +1,43 @@
-// Copying more than the caches hold.
+// Copying into memory that this processor will not read soon.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 
-#include "process.h"
+// Sanitizers see nothing of what assembly does.
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__) && !defined(__SANITIZE_ADDRESS__) &&                      \
+    !defined(__SANITIZE_THREAD__)
+#define CUFERRY_STREAMING_STORES
+#endif
 
 namespace cuferry::detail {
 
-inline std::atomic<int>& copy_mode() {
-    static std::atomic<int> mode{0};
-    return mode;
-}
+/// Shorter runs gain nothing from `bulk_copy`.
+constexpr std::size_t bulk_run = 2048;
 
-/// As `memcpy`, for a long run of a large transfer.
+/// As `memcpy`, with stores that bypass the cache and so need not first read what they overwrite.
+/// The C library does that only for runs larger than any chunk of the ring.
 inline void bulk_copy(char* to, const char* from, std::size_t bytes) {
-#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
-    const int mode = copy_mode();
-    if (mode && bytes >= 2048) {
-        const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % 64;
+#ifdef CUFERRY_STREAMING_STORES
+    if (bytes >= bulk_run) {
+        constexpr std::size_t line = 64, page = 4096, pages = 4 * page;
+        const auto copy_line = [&](std::size_t at, std::size_t ahead) {
+            asm volatile(
+                "prefetcht1 (%0,%2)\n"
+                "movdqu (%0), %%xmm0; movdqu 16(%0), %%xmm1; movdqu 32(%0), %%xmm2; movdqu 48(%0), %%xmm3\n"
+                "movntdq %%xmm0, (%1); movntdq %%xmm1, 16(%1); movntdq %%xmm2, 32(%1); movntdq %%xmm3, 48(%1)"
+                :
+                : "r"(from + at), "r"(to + at), "r"(ahead)
+                : "xmm0", "xmm1", "xmm2", "xmm3", "memory");
+        };
+        const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % line;
         std::memcpy(to, from, head);
         to += head, from += head, bytes -= head;
-        const auto line = [&](std::size_t at) {
-            if (mode & 1)
-                asm volatile("movdqu (%0), %%xmm0; movdqu 16(%0), %%xmm1; movdqu 32(%0), %%xmm2; movdqu "
-                             "48(%0), %%xmm3;"
-                             "movntdq %%xmm0, (%1); movntdq %%xmm1, 16(%1); movntdq %%xmm2, 32(%1); movntdq "
-                             "%%xmm3, 48(%1)"
-                             :
-                             : "r"(from + at), "r"(to + at)
-                             : "xmm0", "xmm1", "xmm2", "xmm3", "memory");
-            else
-                std::memcpy(to + at, from + at, 64);
-        };
-        if (mode & 2)
-            for (; bytes >= 16384; to += 16384, from += 16384, bytes -= 16384)
-                for (std::size_t at = 0; at < 4096; at += 64)
-                    for (std::size_t page = 0; page < 16384; page += 4096) {
-                        if (mode & 4) __builtin_prefetch(from + page + at + 16384, 0, 2);
-                        line(page + at);
-                    }
-        for (; bytes >= 64; to += 64, from += 64, bytes -= 64) {
-            if (mode & 4) __builtin_prefetch(from + 4096, 0, 2);
-            line(0);
-        }
+        // The hardware reads ahead within each page, so four at a time keep more of the memory busy.
+        for (; bytes >= pages; to += pages, from += pages, bytes -= pages)
+            for (std::size_t at = 0; at < page; at += line)
+                for (std::size_t start = 0; start < pages; start += page) copy_line(start + at, pages);
+        for (; bytes >= line; to += line, from += line, bytes -= line) copy_line(0, page);
         asm volatile("sfence" ::: "memory");
     }
 #endif

@@ -66,7 +66,7 @@ public:
 
     explicit ring(const driver& api)
         : api_(api), budget_(std::max<size_t>(setting("CUFERRY_STAGING_BYTES", size_t(128) << 20), 4096)),
-          chunk_bytes_(std::min(budget_, setting("CUFERRY_CHUNK", size_t(1) << 20))),
+          chunk_bytes_(std::clamp<size_t>(budget_ / 16 / 4096 * 4096, 4096, size_t(2) << 20)),
           limit_(budget_ / chunk_bytes_) {}
 
     size_t chunk_bytes() const { return chunk_bytes_; }
@@ -80,7 +80,7 @@ public:
     lease take(stream_t stream, bool wait = true) {
         auto lock = lock_briefly(mutex_);
         for (;; returned_.wait(lock)) {
-            // Once a stream has caught up, the chunk that it used last is the one still in the cache.
+            // Once the device has caught up, the chunk that it used last is the one still in the cache.
             if (idle_.empty() && !in_flight_.empty() && api_.cuEventQuery(in_flight_.back().copied) == 0)
                 return claim(std::prev(in_flight_.end()));
             if (!idle_.empty()) {

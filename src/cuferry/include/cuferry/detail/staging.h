@@ -5,69 +5,17 @@
 #include <chrono>
 #include <cstring>
 
-#include "bulk_copy.h"
 #include "device.h"
+#include "pieces.h"
 #include "workers.h"
 
 namespace cuferry::detail {
-
-/// Produces a piece's device bytes from a host source that has other strides or another type.
-struct converter {
-    virtual ~converter() = default;
-    /// Writes bytes `[from, from + bytes)` of the piece. Called from several threads at once.
-    virtual void read(const void* source, size_t from, size_t bytes, char* out) const = 0;
-};
-
-/// Host bytes and their place in a device block. Lists of pieces are sorted by offset, and hold no empty
-/// ones. Those of an upload do not overlap; those of a download may.
-struct piece {
-    size_t offset, bytes;
-    void* host;
-    const converter* convert;
-
-    size_t end() const { return offset + bytes; }
-};
 
 /// What an upload does with the device bytes between its pieces.
 enum class gaps { padding, keep };
 
 /// Called now and then on the calling thread during a long transfer, which it may end by throwing.
 using interruption = void (*)();
-
-/// Bytes `[begin, end)` of the block, which touch only the pieces `[first, last)`.
-struct window {
-    size_t begin, end;
-    const piece *first, *last;
-    bool direct;
-};
-
-/// Calls `visit(piece, from, bytes, at)` for each piece's share of a window; `at` counts from its start.
-template <class Visit>
-void for_each_share(const window& part, Visit&& visit) {
-    constexpr std::ptrdiff_t ahead = 8;
-    for (const piece* each = part.first; each != part.last; ++each) {
-        if (part.last - each > ahead)
-            for (size_t line = 0; line < std::min<size_t>(each[ahead].bytes, 512); line += 64)
-                __builtin_prefetch(static_cast<const char*>(each[ahead].host) + line);
-        const size_t begin = std::max(each->offset, part.begin), end = std::min(each->end(), part.end);
-        if (begin < end) visit(*each, begin - each->offset, end - begin, begin - part.begin);
-    }
-}
-
-/// Writes a window's bytes to `out`, with zeros between the pieces.
-inline void fill(const window& part, char* out, bool bulk = false) {
-    size_t filled = 0;
-    for_each_share(part, [&](const piece& each, size_t from, size_t bytes, size_t at) {
-        if (at > filled) std::memset(out + filled, 0, at - filled);
-        if (each.convert)
-            each.convert->read(each.host, from, bytes, out + at);
-        else if (bulk)
-            bulk_copy(out + at, static_cast<const char*>(each.host) + from, bytes);
-        else
-            std::memcpy(out + at, static_cast<const char*>(each.host) + from, bytes);
-        filled = at + bytes;
-    });
-}
 
 /// One upload or download, cut into windows that threads take in turn.
 class transfer {
@@ -80,19 +28,17 @@ public:
         : owner_(owner), stream_(stream), poll_(poll) {
         const piece* const last = pieces + count;
         const size_t extent = last[-1].end() - pieces->offset;
-        const unsigned limit = extent < 2 * smallest ? 1 : workers::limit();
+        const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
         const size_t even =
-            std::max(round_up(extent / (setting("CUFERRY_SPLIT", 4) * limit), 4096), smallest);
+            std::max(round_up(extent / (setting("CUFERRY_SPLIT", 2) * limit), 4096), smallest);
         const size_t size = std::min(even, owner.staging.chunk_bytes());
         for (const piece* next = pieces; next != last;) next = cut(next, last, size, bridge);
-        copy_mode() = int(setting("CUFERRY_COPY", 0));
-        bulk_ = bytes_ >= setting("CUFERRY_BULK", 0);
-        threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / smallest));
+        threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / per_thread));
     }
 
     size_t bytes() const { return bytes_; }
-    /// Whether it is too large for the caches to be of use.
-    bool bulk() const { return bulk_; }
+    /// Whether to copy past the caches.
+    bool bulk() const { return bytes_ >= smallest / 2; }
     /// Threads that call the driver at once put each other to sleep, so they queue here instead.
     std::unique_lock<std::mutex> take_turn() { return lock_briefly(driver_turn_); }
 
@@ -121,7 +67,8 @@ public:
     }
 
 private:
-    static constexpr size_t smallest = size_t(256) << 10;
+    /// The least that is worth a call to the driver, and the least that is worth waking a thread for.
+    static constexpr size_t smallest = size_t(256) << 10, per_thread = size_t(384) << 10;
 
     bool is_pinned(const piece& each) const {
         if (each.convert || each.bytes < smallest) return false;
@@ -176,7 +123,6 @@ private:
     std::atomic<size_t> next_{0};
     size_t bytes_ = 0, direct_bytes_ = 0;
     unsigned threads_ = 1;
-    bool bulk_ = false;
     std::mutex driver_turn_;
 };
 
@@ -218,7 +164,7 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
                 continue;
             }
             ring::lease chunk = owner.staging.take(stream);
-            fill(*part, chunk.data(), job.bulk());
+            (job.bulk() ? fill_in_bulk : fill)(*part, chunk.data());
             const auto turn = job.take_turn();
             chunk.copy(block + part->begin, address_of(chunk.data()), bytes, stream);
         }
