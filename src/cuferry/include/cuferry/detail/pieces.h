@@ -71,7 +71,7 @@ inline void fill_in_bulk(const window& part, char* out) {
         written += std::exchange(held, 0);
     };
     const auto join = [&](size_t bytes, auto&& write) {
-        for (size_t done = 0, now; (now = std::min(bytes - done, sizeof joined - held)); done += now) {
+        for (size_t done = 0, now; (now = std::min(bytes - done, sizeof joined - held)) != 0; done += now) {
             write(joined + held, done, now);
             if ((held += now) == sizeof joined) flush();
         }
