@@ -1,5 +1,6 @@
 """The same programs on a real GPU, under Compute Sanitizer. Without a pool, it sees each allocation's end."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,11 @@ pytestmark = pytest.mark.gpu
 
 # Compute Sanitizer reports every call that fails, on purpose or not.
 FAILS_CALLS = "a_failed_call_is_named_with_its_size"
+
+
+def build(*words):
+    """Warnings are test_library.py's concern. Here they must not keep a program from running."""
+    run(*(re.sub(r",-Werror$", "", str(word)) for word in words if word != "-Werror=all-warnings"))
 
 
 def sanitized(program, *arguments):
@@ -25,20 +31,22 @@ def test_cases(tmp_path):
     objects = [tmp_path / f"{unit.stem}.o" for unit in units]
     with ThreadPoolExecutor() as pool:
         list(
-            pool.map(lambda unit, out: run(*nvcc_for(unit), f"-I{tmp_path}", "-c", "-o", out), units, objects)
+            pool.map(
+                lambda unit, out: build(*nvcc_for(unit), f"-I{tmp_path}", "-c", "-o", out), units, objects
+            )
         )
-    run(*command("nvcc"), *objects, "-o", tmp_path / "suite")
+    build(*command("nvcc"), *objects, "-o", tmp_path / "suite")
     assert run(tmp_path / "suite").endswith(" 0 failures\n")
     assert "ERROR SUMMARY: 0 errors" in sanitized(tmp_path / "suite", FAILS_CALLS)
 
 
 def test_beside_the_runtime_api(tmp_path):
-    run(*command("nvcc"), CASES / "runtime_api.cu", "-o", tmp_path / "program")
+    build(*command("nvcc"), CASES / "runtime_api.cu", "-o", tmp_path / "program")
     assert run(tmp_path / "program") == "ran\n" * 5
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_example(tmp_path, example):
-    run(*nvcc_for(example), "-o", tmp_path / "example")
+    build(*nvcc_for(example), "-o", tmp_path / "example")
     assert "wrong" not in run(tmp_path / "example")
     assert "ERROR SUMMARY: 0 errors" in sanitized(tmp_path / "example")
