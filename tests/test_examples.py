@@ -1,6 +1,8 @@
 """Each example checks its own results, so running it is the test."""
 
+import os
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +30,18 @@ def test_example(path, tmp_path):
     run = subprocess.run([sys.executable, path], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0 and run.stdout, run.stderr
     assert [file.name for file in tmp_path.iterdir()] == ["cloth.png"] * (path.stem == "cloth")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_compute_sanitizer_is_clean(path, tmp_path):
+    """Without a pool, it sees the end of each allocation."""
+    pytest.importorskip(NEEDS.get(path.stem, "numpy"))
+    command = ["compute-sanitizer", "--target-processes=application-only", sys.executable, path]
+    environment = os.environ | {"CUFERRY_POOL": "0"}
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0 and "ERROR SUMMARY: 0 errors" in run.stdout, run.stdout + run.stderr
 
 
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])

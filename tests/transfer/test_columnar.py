@@ -107,3 +107,23 @@ def test_no_object_is_made_for_an_element():
     finally:
         sys.setprofile(None)
     assert (len(calls) < 10_000, d[49_999]["id"].to_host()) == (True, 49_999)
+
+
+def test_a_masked_array_in_a_column_is_refused():
+    with pytest.raises(cf.ConversionError, match=r"^value\[1\]: a masked array"):
+        cf.to_device(pd.Series([np.ones(2), np.ma.array([1.0, 2.0], mask=[0, 1])]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())),
+        lambda: pa.RunEndEncodedArray.from_arrays([2], ["a"]),
+        lambda: pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 3, 4)).transpose(0, 2, 1)),
+        lambda: pa.array([1], pa.date32()),
+        lambda: pd.Series([2**70]),
+    ],
+)
+def test_what_has_no_plain_buffers_is_refused(make):
+    with pytest.raises(cf.ConversionError, match=r"^value: "):
+        cf.to_device(make())

@@ -124,3 +124,10 @@ def test_a_value_above_four_gibibytes():
     d = cf.to_device([row] * 5)
     assert d.nbytes > 5 * 2**30
     assert d[4][-2:].to_host().tolist() == [2**27 - 1, 2**27]
+
+
+@REACHABLE
+def test_an_update_from_its_own_memory(memory):
+    d = cf.to_device(np.arange(2_000_000), memory=memory)
+    d.update(d.host()[::-1])
+    assert np.array_equal(d.to_host(), np.arange(2_000_000)[::-1])

@@ -70,6 +70,14 @@ def test_overflow_raises_once_and_keeps_what_fitted():
     assert len(m) == 13
 
 
+def test_reserve_makes_room_and_still_reports_an_overflow():
+    m = ints([], capacity=1)
+    kernels().push(m, 3, threads=3)
+    with pytest.raises(cf.CapacityError):
+        m.reserve(10)
+    assert (m.capacity, len(m)) == (10, 1)
+
+
 def test_write_blocks():
     m = ints([1, 2])
     with m.write() as array:
@@ -98,6 +106,7 @@ def test_bad_input_loses_nothing():
         (cf.RangeError, lambda: m[2]),
         (cf.RangeError, lambda: m.__setitem__(-3, 0)),
         (cf.ArgumentError, lambda: m[0.0]),
+        (cf.ArgumentError, lambda: m[::0]),
         (cf.ConversionError, lambda: m.append(0.5)),
         (cf.ConversionError, lambda: m.extend([3, 2**40])),
         (cf.ConversionError, lambda: m.__setitem__(slice(None), [1])),

@@ -86,7 +86,7 @@ def test_a_kernel_may_shorten_what_is_borrowed():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: cf.zeros(cf.f64, 4), "float but the value has double"),
+        (lambda: cf.zeros(cf.f64, 4), "The member has float but the value has double"),
         (lambda: ones()[::2], "8 bytes apart"),
         (lambda: cf.zeros(cf.f32, (2, 2)), "Reshape"),
         (lambda: cf.Mirror(np.ones(2, "f4")), "Mirror"),
@@ -134,3 +134,16 @@ def test_mixing_devices_is_an_error():
             with pytest.raises(cf.Error, match="device"):
                 mix()
     """)
+
+
+def test_values_cannot_borrow_each_other():
+    @cf.struct
+    class Two:
+        lent: cf.Vec[cf.f32]
+        own: cf.Vec[cf.f32]
+
+    first = cf.to_device(Two(ones(), [1] * 4))
+    second = cf.to_device(Two(first["own"], [1] * 4))
+    for lender in (first, second):
+        with pytest.raises(cf.ArgumentError, match=r"^value\.lent: a value cannot borrow itself"):
+            first.update(Two(lender["own"], [1] * 4))

@@ -184,3 +184,42 @@ def test_a_part_refuses_another_length():
     with pytest.raises(cf.ConversionError, match=r"shape \(3,\), but \(2,\)"):
         d[1:].update([7, 8, 9])
     assert d.to_host().tolist() == [1, 2, 3]
+
+
+def test_text_as_a_part():
+    d = cf.to_device(["ab", "cd"])
+    d[0] = "xy"
+    assert (d.to_host(), cf.to_device(cf.to_device("né")).to_host()) == (["xy", "cd"], "né")
+    assert cf.to_device(b"\xffbc")[:2].to_host().tobytes() == b"\xffb"
+    with pytest.raises(cf.ConversionError, match="3 elements, but 2"):
+        d[1] = "xyz"
+
+
+def test_blank_structs_with_text_take_their_own_value():
+    d = cf.zeros(Cloth, 2)
+    d.update(d.to_host())
+    assert d.to_host()[1].name == ""
+
+
+def test_a_member_of_one_row_of_columns():
+    d = cf.to_device([Body([1, 2, 3], 1), Body([4], 1)], cf.Columns[Body])
+    assert [row["mass"].to_host().tolist() for row in d] == [[1, 2, 3], [4]]
+
+
+def test_a_strided_part_may_not_be_written_through_two_arguments():
+    module = cf.Module(
+        """
+        __global__ void both(float* out, float* in) { out[threadIdx.x] = in[threadIdx.x] + 1; }
+        __global__ void reads(float* out, const float* in) { out[threadIdx.x] = in[threadIdx.x] + 1; }
+        __device__ const float* table;
+        """
+    )
+    d = cf.to_device([Point(1, 5), Point(2, 6)])
+    with pytest.raises(cf.ArgumentError, match="through argument 2"):
+        module.both(d["x"], d["x"], threads=2)
+    module.both(d["x"], d["y"], threads=2)
+    module.reads(d["x"], d["x"], threads=2)
+    assert d["x"].to_host().tolist() == [7, 8]
+    for stale in (d["x"], cf.Mirror(np.float32([1]))):
+        with pytest.raises(cf.ArgumentError, match="dense"):
+            module.globals["table"] = stale

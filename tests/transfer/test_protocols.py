@@ -84,3 +84,23 @@ def test_numpy_takes_dlpack_on_the_cpu_back_end():
     cf.release_memory()
     np.from_dlpack(mirror)[0] = 5
     assert (column.tolist(), mirror[0]) == ([3, 3], 5)
+
+
+def test_a_read_only_array_stays_so_when_borrowed():
+    d = floats(1, 2)
+    body = cf.to_device(Body(Foreign(d, data=(d.ptr, True)), 1))
+    for write in (
+        lambda part: part.update([0, 0]),
+        lambda part: part.update(d),
+        lambda part: kernels().add(part, 1, threads=1),
+    ):
+        with pytest.raises(cf.ArgumentError, match="read-only"):
+            write(body["mass"])
+
+
+def test_closing_an_exported_value_leaves_the_consumer_its_memory():
+    d = floats(1, 2)
+    consumer = Foreign(d)
+    d.close()
+    cf.release_memory()
+    assert cf.to_device(consumer).to_host().tolist() == [1, 2]

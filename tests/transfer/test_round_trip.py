@@ -269,3 +269,14 @@ def test_repr_tells_type_shape_and_size():
     assert "cuferry::matrix<float>, shape (2, 3), 24 bytes" in repr(d)
     d.close()
     assert "closed" in repr(d)
+
+
+def test_members_may_have_the_names_of_an_arrays_attributes():
+    @cf.struct
+    class Odd:
+        is_cuda: bool
+        size: cf.Vec[cf.i32]
+        dtype: cf.Vec[cf.i32]
+
+    odd = Odd(True, np.arange(3), [1])
+    assert (round_trip(odd), round_trip([odd, None])) == (odd, [odd, None])

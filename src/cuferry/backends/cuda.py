@@ -81,8 +81,9 @@ class CudaBackend(Backend):
     @staticmethod
     def current_ordinal() -> int:
         """The device that this thread has chosen through any library."""
-        status, device = _driver().cuCtxGetDevice()
-        return int(device) if status == 0 else 0
+        if not int(_driver().cuCtxGetCurrent()[1] or 0):
+            return 0
+        return int(_driver().cuCtxGetDevice()[1] or 0)
 
     def call(self, name: str, *arguments: Any) -> list[Any]:
         """The results of a driver call in this device's context."""

@@ -27,6 +27,7 @@ from ..model.types import (
     Struct,
     Type,
     children,
+    is_flat,
     reachable,
 )
 from ..transfer.borrowing import extent_of, grid_of, is_device_array, with_rank
@@ -59,6 +60,8 @@ class Bound(NamedTuple):
     blocks: tuple[_native.Block, ...] = ()
     afterwards: Callable[[], None] | None = None
     shortcut: Passing | _native.Node | None = None
+    # The strided part of which the kernel gets a copy.
+    copied: Extent | None = None
 
 
 def bind(wanted: Type, value: Any, stream: int) -> Bound:
@@ -164,17 +167,18 @@ def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
     ):
         return _bind_row_table(children(element)[0], extent, stream)
     viewed = with_rank(extent, element, 1) if isinstance(wanted, Span) else extent.viewed_as(element)
-    afterwards = None
+    afterwards = copied = None
     if (
         own
         and not viewed.dense
         and (len(viewed.shape) == 1 or viewed.strides[not viewed.fortran] != viewed.element.size)
     ):
+        copied = viewed
         viewed, afterwards = _gathered(viewed, const, stream)
     elif not viewed.dense or (viewed.fortran and not own):
         raise ArgumentError(_has_gaps(wanted, viewed, own))
     words = (viewed.start, viewed.shape[0]) if isinstance(wanted, Span) else (viewed.start,)
-    return Bound(struct.pack(f"{len(words)}Q", *words), (viewed.block,), afterwards)
+    return Bound(struct.pack(f"{len(words)}Q", *words), (viewed.block,), afterwards, copied=copied)
 
 
 def _has_gaps(wanted: Type, extent: Extent, own: bool) -> str:
@@ -193,6 +197,17 @@ def _gathered(part: Extent, const: bool, stream: int) -> tuple[Extent, Callable[
     copy = part.gathered(stream)
     copy.block.borrow(part.block)
     return copy, None if const else lambda: part.copy_from(copy, stream)
+
+
+def can_write_to(part: Extent, wanted: Type, value: Any) -> bool:
+    """Whether a kernel can write bytes of `part` through this other argument."""
+    value = value.owner if isinstance(value, Address) else value
+    if not isinstance(value, DeviceValue) or not value._block.overlaps(part.block):
+        return False
+    place = value._where()
+    if not isinstance(place, Extent) or not is_flat(place.element):
+        return True
+    return not getattr(wanted, "const", True) and part.shares_bytes(place)
 
 
 def _bind_row_table(element: Type, extent: Extent, stream: int) -> Bound:

@@ -11,9 +11,9 @@ import numpy as np
 from .. import _native, backends
 from ..backends import Backend, Library
 from ..errors import ArgumentError, ConversionError, UnknownNameError
-from ..model.scalars import U8
-from ..model.types import Array, Type, is_flat
+from ..model.types import Type, is_flat
 from ..model.zeros import zero
+from ..transfer.mirror import Mirror
 from ..transfer.plan import node_for
 from .arguments import Bound, bind
 from .names import did_you_mean
@@ -29,7 +29,10 @@ class Variable:
 class Globals(Mapping[str, Any]):
     """Reads and sets variables on the current device. Both wait for all work there, whatever its stream."""
 
-    def __init__(self, variables: Mapping[str, Variable], library_for: Callable[[Backend], Library]) -> None:
+    def __init__(
+        self, variables: Mapping[str, Variable], library_for: Callable[[Backend], Library], typed: bool
+    ) -> None:
+        self._typed = typed
         self._variables, self._library_for = variables, library_for
         # What variables with pointers were set to, which must outlive every kernel that may read them.
         self._held: dict[tuple[Backend, str], tuple[Any, Bound]] = {}
@@ -52,7 +55,7 @@ class Globals(Mapping[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         backend, variable, block = self._open(name)
         if is_flat(variable.type):
-            data = _flat_bytes(variable, value)
+            data = _flat_bytes(variable, value, self._typed)
         else:
             bound = self._bound(variable, value, backend)
             data = np.frombuffer(bound.data, np.uint8)
@@ -66,9 +69,13 @@ class Globals(Mapping[str, Any]):
             bound = bind(variable.type, value, 0)
         except (ArgumentError, ConversionError) as error:
             raise ArgumentError(f"`{variable.name}`: {error}") from None
-        if bound.afterwards or any(block.ordinal != backend.ordinal for block in bound.blocks):
+        if (
+            bound.copied
+            or isinstance(value, Mirror)
+            or any(block.ordinal != backend.ordinal for block in bound.blocks)
+        ):
             raise ArgumentError(
-                f"`{variable.name}` can point only to a dense value on device {backend.ordinal}."
+                f"`{variable.name}` takes only a dense value or array on device {backend.ordinal}."
             )
         for block in bound.blocks:
             block.mark_exported()
@@ -98,10 +105,10 @@ class Globals(Mapping[str, Any]):
         )
 
 
-def _flat_bytes(variable: Variable, value: Any) -> np.ndarray[Any, Any]:
+def _flat_bytes(variable: Variable, value: Any, typed: bool) -> np.ndarray[Any, Any]:
     type = variable.type
     # A variable of compiled code is known only as bytes, which any NumPy value of its size can fill.
-    raw = isinstance(type, Array) and type.element == U8 and isinstance(value, np.ndarray | np.generic)
+    raw = not typed and (value.__class__ is np.ndarray or isinstance(value, np.generic))
     if raw and value.nbytes == type.size and value.dtype.isnative and not value.dtype.hasobject:
         return np.frombuffer(value.tobytes(), np.uint8)
     return _native.pack(node_for(type), value, None, variable.name).render()

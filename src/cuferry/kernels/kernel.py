@@ -9,7 +9,8 @@ from .. import _native, backends
 from ..backends import Backend, Library
 from ..errors import ArgumentError, ConversionError, StateError
 from ..toolchain.program import Signature
-from .arguments import Bound, Passing, bind
+from ..transfer.extent import Extent
+from .arguments import Bound, Passing, bind, can_write_to
 
 
 class Kernel(_native.Launcher):
@@ -35,10 +36,12 @@ class Kernel(_native.Launcher):
 
     # The native launcher calls the rest.
 
-    def _bind(self, index: int, value: Any, stream: int) -> Bound:
-        parameter = self._signature.parameters[index]
+    def _bind(self, index: int, values: tuple[Any, ...], stream: int) -> Bound:
+        parameter, value = self._signature.parameters[index], values[index]
         try:
             bound = bind(parameter.type, value, stream)
+            if bound.copied and bound.afterwards:
+                self._refuse_aliases(index, bound.copied, values)
         except (ArgumentError, ConversionError, StateError) as error:
             name = f", `{parameter.name}`" if parameter.name else ""
             kind = StateError if isinstance(error, StateError) else ArgumentError
@@ -48,6 +51,14 @@ class Kernel(_native.Launcher):
         elif isinstance(bound.shortcut, Passing) and value._key is not None:
             self._approve(index, value._key, bound.shortcut)
         return bound
+
+    def _refuse_aliases(self, index: int, part: Extent, values: tuple[Any, ...]) -> None:
+        for other, (parameter, value) in enumerate(zip(self._signature.parameters, values, strict=True)):
+            if other != index and can_write_to(part, parameter.type, value):
+                raise ArgumentError(
+                    "this strided part goes as a copy, and copying it back would undo what the kernel "
+                    f"writes through argument {other + 1}. Make one of them const, or copy it first."
+                )
 
     def _load(self, ordinal: int | None, shared: int) -> tuple[_native.Device, int, int, int]:
         backend = backends.current(ordinal)

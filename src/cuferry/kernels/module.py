@@ -79,7 +79,7 @@ class Module:
         self._found: dict[str, Kernel | Overloads] = {}
         self._lock = threading.RLock()
         self.types = types
-        self.globals = Globals(_Variables(programs, types), programs.library_for)
+        self.globals = Globals(_Variables(programs, types), programs.library_for, text is not None)
         if matching(Name("load", None), programs.first.kernels):
             vars(self)["load"] = self["load"]
 

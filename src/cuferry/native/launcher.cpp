@@ -119,7 +119,7 @@ void launch(nb::handle self, PyObject* values, PyObject* keywords) {
     for (size_t i = 0; i < count; ++i) {
         PyObject* const value = PyTuple_GET_ITEM(values, i);
         if (bound.bind_quickly(i, value)) continue;
-        const nb::object checked = self.attr("_bind")(i, nb::handle(value), stream);
+        const nb::object checked = self.attr("_bind")(i, nb::handle(values), stream);
         // Python may have approved it just now, and only the quick way keeps a struct's bytes current.
         if (!bound.bind_quickly(i, value)) bound.bind(i, checked);
     }

@@ -50,6 +50,7 @@ struct loan {
     const node* element;
     nb::object original;
     std::shared_ptr<block> memory;
+    bool readonly;
 };
 
 class layout {

@@ -123,7 +123,8 @@ grid packer::borrow(const node& element, nb::handle described, place slot) {
                             {part(0), part(1), part(2), part(3), 0},
                             &element,
                             described.attr("original"),
-                            nb::cast<const lease&>(described.attr("block")).get()});
+                            nb::cast<const lease&>(described.attr("block")).get(),
+                            nb::cast<bool>(described.attr("readonly"))});
     store(at(slot), table_.loans.back().start);
     return table_.loans.back().shape;
 }

@@ -25,9 +25,34 @@ nb::bytes packing::root_bytes() const {
 
 namespace {
 
+/// Sources that lie in the target itself, as `host()` arrays do, are copied before any is overwritten.
+void detach_from(packing& self, const allocation& target) {
+    if (target.kind() == memory::device) return;
+    for (piece& each : self.pieces) {
+        if (address_of(each.host) - target.start() >= target.bytes()) continue;
+        char* const copy = self.snapshots.emplace_back().extend(each.bytes);
+        fill({each.offset, each.end(), &each, &each + 1, false}, copy);
+        each = {each.offset, each.bytes, copy, nullptr};
+    }
+}
+
+/// Values that borrow each other could never be freed.
+void refuse_cycles(const packing& self, const lease& to) {
+    for (const loan& each : self.table->loans) {
+        work_on reached;
+        reached.add(each.memory);
+        reached.add(to.get());
+        if (reached.uses(*to.get()) > 1)
+            throw misfit{"a value cannot borrow itself, or a value that borrows it. Borrow a copy from "
+                         "cf.to_device().",
+                         "ArgumentError", self.table->path_of(each.slot)};
+    }
+}
+
 void send(packing& self, const lease& to, const layout& in, address base, gaps between, u64 stream) {
     self.relocate(in, base);
     const std::shared_ptr<block> memory = to.get();
+    detach_from(self, memory->memory);
     transfer_on(memory, stream, true, [&](device& owner, stream_t on) {
         upload(owner, base, self.pieces.begin(), self.pieces.size(), between, on, check_signals);
     });
@@ -35,8 +60,7 @@ void send(packing& self, const lease& to, const layout& in, address base, gaps b
 
 void lend(const lease& to, const layout& table) {
     std::vector<std::shared_ptr<block>> borrowed;
-    for (const loan& each : table.loans)
-        if (each.memory != to.get()) borrowed.push_back(each.memory);
+    for (const loan& each : table.loans) borrowed.push_back(each.memory);
     std::sort(borrowed.begin(), borrowed.end());
     borrowed.erase(std::unique(borrowed.begin(), borrowed.end()), borrowed.end());
     to.get()->borrowed.swap(borrowed);
@@ -44,7 +68,10 @@ void lend(const lease& to, const layout& table) {
 
 /// Makes the block hold this image, for the first time or in place of one with the same layout.
 nb::bytes place_in(packing& self, lease& to, u64 stream) {
-    if (const auto old = to.table) require_same(self, *old);
+    if (const auto old = to.table) {
+        require_same(self, *old);
+        refuse_cycles(self, to);
+    }
     send(self, to, *self.table, to.get()->memory.start(), gaps::padding, stream);
     lend(to, *self.table);
     to.table = self.table;
@@ -61,6 +88,7 @@ void write_at(packing& self, const lease& to, address start, u64 stream) {
 void replace_parts(const lease& to, nb::list packings, nb::list starts, ptrdiff_t stride, u64 stream) {
     const address base = to.get()->memory.start();
     const std::shared_ptr<layout> table = to.table;
+    for (nb::handle each : packings) refuse_cycles(nb::cast<packing&>(each), to);
     std::vector<loan> before = table->loans;
     try {
         for (size_t i = 0; i < packings.size(); ++i)

@@ -56,7 +56,7 @@ nb::tuple follow(const lease& in, const node& view, nb::bytes bytes, address slo
     return nb::make_tuple(
         found.start, nb::make_tuple(shape.rows, shape.cols, shape.row_stride, shape.col_stride),
         found.first_row, int(found.was()), found.lent ? nb::cast(lease{found.lent->memory}) : nb::none(),
-        found.lent ? found.lent->original : nb::none());
+        found.lent ? found.lent->original : nb::none(), found.lent && found.lent->readonly);
 }
 
 } // namespace

@@ -91,6 +91,7 @@ std::vector<loan> refit(packing& packed, const layout& old, place start, ptrdiff
             "it points outside the part, so the part cannot be updated alone. Update the whole value, or "
             "members that hold no pointer.",
             "ConversionError", fresh.path_of(fresh.pointee_slots[0])};
+    if (fresh.frame.empty()) throw std::logic_error("a part with views has no frame");
     const region& root = fresh.frame[0];
     const size_t size = root.element->size;
     std::vector<place> frame_starts(fresh.frame.size()), leaf_starts(fresh.leaves.size());

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def is_device_array(value: Any) -> bool:
         return True
     if isinstance(value, np.ndarray | type):
         return False
-    if hasattr(value, "is_cuda"):
+    if hasattr(type(value), "is_cuda") and hasattr(type(value), "__dlpack__"):
         return bool(value.is_cuda)
     # Asking for the attribute would run it, which may wait for a stream.
     if hasattr(type(value), "__dlpack_device__") and not hasattr(type(value), "to_pylist"):
@@ -83,6 +84,8 @@ def _capsule(value: Any, stream: int) -> Any:
 
 def _from_interface(value: Any, stream: int) -> Extent:
     interface = value.__cuda_array_interface__
+    if not isinstance(interface, Mapping) or not {"shape", "typestr", "data"} <= interface.keys():
+        raise ArgumentError("its __cuda_array_interface__ lacks one of shape, typestr and data.")
     if interface.get("mask") is not None:
         raise ArgumentError("a masked array would lose its mask. Fill it, or send the mask as well.")
     dtype = _dtype_in(interface)
@@ -107,7 +110,7 @@ def _from_interface(value: Any, stream: int) -> Extent:
     return _adopt(backend, value, start or 0, element, shape, strides, readonly, stream)
 
 
-def _dtype_in(interface: dict[str, Any]) -> np.dtype[Any]:
+def _dtype_in(interface: Mapping[str, Any]) -> np.dtype[Any]:
     fields = interface.get("descr") or []
     named = any(field[0] for field in fields)
     dtype: np.dtype[Any] = np.lib.format.descr_to_dtype(fields) if named else np.dtype(interface["typestr"])
@@ -133,8 +136,8 @@ def _adopt(
     return Extent(block, start, element, shape, strides, readonly)
 
 
-def with_rank(extent: Extent, element: Type, rank: int) -> Extent:
-    viewed = extent.viewed_as(element)
+def with_rank(extent: Extent, element: Type, rank: int, wanted_by: str = "kernel") -> Extent:
+    viewed = extent.viewed_as(element, wanted_by)
     if len(viewed.shape) != rank:
         wanted = "a run" if rank == 1 else "a matrix"
         raise ArgumentError(f"expected {wanted} of {element}, found the shape {extent.shape}. Reshape it.")
@@ -169,13 +172,13 @@ def lend_or_download(value: Any, element: Type, rank: int, context: Any) -> Any:
         raise ArgumentError(
             f"{found(value)} is on a device, and only a Vec or Matrix can borrow one. Copy it to the host."
         )
-    extent = with_rank(extent_of(value, context.stream), element, rank)
+    extent = with_rank(extent_of(value, context.stream), element, rank, "member")
     if context.backend is not None and extent.block.ordinal != context.backend.ordinal:
         raise ArgumentError(
             f"it is on device {extent.block.ordinal}, but the value is on device {context.backend.ordinal}. "
             "Put both on one device."
         )
-    return Loan(extent.block, extent.start, grid_of(extent), value)
+    return Loan(extent.block, extent.start, grid_of(extent), value, extent.readonly)
 
 
 def _download(extent: Extent) -> np.ndarray[Any, Any]:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import replace
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import _native, backends
 from ..backends import Backend, stream_handle
-from ..errors import ArgumentError
+from ..errors import ArgumentError, OutOfMemoryError
 from ..model.annotations import resolve
 from ..model.limits import MAX_RANK
-from ..model.types import Columns, Counted, Matrix, Pointer, Span, Type, is_flat
+from ..model.types import Columns, Counted, Matrix, Pointer, Span, Type, children, is_flat, reachable
 from ..model.zeros import zero
 from .borrowing import Exporter, extent_of, is_device_array
 from .exports import MEMORY
@@ -26,6 +27,7 @@ from .sources import Blank, Borrowing, Form
 from .value import DeviceValue, whole_value
 
 Memory = Literal["device", "managed", "pinned"]
+_LARGEST = 2**56
 
 # The node for a 1-D array of each dtype met so far: small uploads have no time to infer it again.
 _runs: dict[np.dtype[Any], _native.Node] = {}
@@ -89,7 +91,7 @@ def _copy(
 ) -> DeviceValue:
     """A device array as the whole value is copied, as any other value is. Only members borrow."""
     type = node.type
-    array = isinstance(type, Span | Matrix) and is_flat(type.element)
+    array = isinstance(type, Span | Matrix) and is_flat(type.element) and not getattr(type, "text", None)
     if isinstance(value, DeviceValue) and not (
         array and value._is_array() and value.device == backend.ordinal
     ):
@@ -100,6 +102,7 @@ def _copy(
             f"A device array cannot fill {type}. Give it a Vec or Matrix of numbers as its type."
         )
     form = value._form if isinstance(value, DeviceValue) else Form.ARRAY
+    form = Form.OBJECTS if form == Form.OBJECTS else Form.ARRAY
     shape = (*extent_of(value, stream).shape, 0, 0)[: 1 + isinstance(type, Matrix)]
     copy = _send(
         _native.pack(node, Blank(shape, form), None, "value"), node, backend, memory, stream, oversubscribe
@@ -124,11 +127,18 @@ def empty(
     Two dimensions make a matrix, which can be `pitched` or in Fortran `order`.
     """
     element, extents = resolve(type), _extents(shape)
+    if prod(filter(None, extents)) * element.size > _LARGEST:
+        raise OutOfMemoryError(f"The shape {extents} of {element} is more than any device holds.")
     whole = _array_type(element, extents, pitched, order)
     if isinstance(whole, Counted | Pointer):
         raise ArgumentError(f"One {whole} alone is no value. Give a shape, such as (1,).")
     node = node_for(whole)
-    packing = _native.pack(node, Blank(extents) if extents else zero(whole), None, "value")
+    # Even empty text has bytes, its terminator.
+    has_text = len(extents) == 1 and any(getattr(each, "text", None) for each in reachable(element))
+    blank = (
+        [zero(children(whole)[0])] * extents[0] if has_text else Blank(extents) if extents else zero(whole)
+    )
+    packing = _native.pack(node, blank, None, "value")
     value = _send(packing, node, backends.current(device), memory, stream_handle(stream), oversubscribe)
     value._records = True
     return value
@@ -156,7 +166,8 @@ def zeros(
         order=order,
         oversubscribe=oversubscribe,
     )
-    value._block.zero(value._block.start, value.nbytes, stream_handle(stream))
+    if value.shape and is_flat(children(value._type)[0]):  # Any other has been written whole.
+        value._block.zero(value._block.start, value.nbytes, stream_handle(stream))
     return value
 
 

@@ -15,13 +15,13 @@ from .borrowing import is_device_array, lend_or_download
 from .numbers import check_converts
 from .plan import item_of
 from .sources import Blank, Form, Table
-from .wording import found, misfit, path_in
+from .wording import MASKED, found, misfit, path_in
 
 
 def as_host_array(value: Any) -> np.ndarray[Any, Any] | None:
     """A plain array over the memory of anything that has one, such as a tensor on the CPU."""
     if isinstance(value, np.ma.MaskedArray):
-        raise misfit("a masked array would lose its mask. Fill it with .filled(), or send the mask as well.")
+        raise misfit(MASKED)
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     if isinstance(value, np.generic | str | type):

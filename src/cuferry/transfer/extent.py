@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from itertools import product
 from math import gcd, prod
+from typing import Any
+
+import numpy as np
 
 from .. import _native, backends
 from ..errors import ArgumentError
@@ -69,14 +73,14 @@ class Extent:
         shape, strides = zip(*axes, strict=True) if axes else ((), ())
         return replace(self, element=item, shape=self.shape + shape, strides=self.strides + strides)
 
-    def viewed_as(self, element: Type) -> Extent:
+    def viewed_as(self, element: Type, wanted_by: str = "kernel") -> Extent:
         """The same memory as elements of another type, into which its last dimensions may fold."""
         problem = difference(element, self.element)
         if isinstance(element, Opaque) and not element.size:
             return self
         viewed = self if problem is None else self._folded(element)
         if viewed is None:
-            raise ArgumentError(problem)
+            raise ArgumentError(re.sub(r"(?<=[Tt]he )kernel", wanted_by, problem or ""))
         align = max(element.align, 1)
         if viewed.nbytes and viewed.start % gcd(align, element.size):
             raise ArgumentError(
@@ -97,6 +101,14 @@ class Extent:
         ):
             return None
         return replace(items, element=element, shape=items.shape[:rank], strides=items.strides[:rank])
+
+    def shares_bytes(self, other: Extent) -> bool:
+        return bool(self.nbytes and other.nbytes) and np.shares_memory(self._outline(), other._outline())
+
+    def _outline(self) -> np.ndarray[Any, Any]:
+        """An array with these addresses, which must never be read."""
+        shape, strides = (*self.shape, self.element.size), (*self.strides, 1)
+        return np.lib.stride_tricks.as_strided(_native.host_bytes(self.block, self.start, 1), shape, strides)
 
     def scratch(self, stream: int) -> Extent:
         """New device memory for a dense copy."""

@@ -73,10 +73,8 @@ def _common(values: Sequence[Any], depth: int) -> Type:
         items = next(iter(lists)) if len(lists) == 1 else list(chain.from_iterable(lists))
         return Span(_common(items[:1] if isinstance(items, range) else items, depth + 1))
     # The dtype of an empty array is often an accident: np.array([]) is float64.
-    others = [each for each in others if getattr(each, "size", 1) != 0] or others
-    samples = {
-        (type(each), getattr(each, "dtype", None), getattr(each, "ndim", None)): each for each in others
-    }
+    others = [each for each in others if not isinstance(each, np.ndarray) or each.size] or others
+    samples = {_kind_of(each): each for each in others}
     types = dict.fromkeys(map(_own_type, samples.values()))
     if not types:
         raise _unclear("it holds only None")
@@ -86,6 +84,15 @@ def _common(values: Sequence[Any], depth: int) -> Type:
         raise _unclear(f"it mixes {' and '.join(map(str, list(types)[:3]))}")
     (only,) = types
     return Pointer(only) if isinstance(only, Struct) and any(each is None for each in values) else only
+
+
+def _kind_of(value: Any) -> tuple[Any, ...]:
+    """Equal for values that are sure to have one type."""
+    if isinstance(value, _native.Handle | Exporter):
+        return (value._type,)  # type: ignore[union-attr]
+    if is_record_class(type(value)):
+        return (type(value),)
+    return type(value), getattr(value, "dtype", None), getattr(value, "ndim", None)
 
 
 def _own_type(value: Any) -> Type:

@@ -86,6 +86,7 @@ class Mirror(Exporter):
         with self._lock:
             self._refresh()
             if isinstance(index, slice):
+                self._span(index)
                 return self._array()[index].copy()
             at = self._position(index)
             if isinstance(self._element, Scalar):
@@ -98,7 +99,7 @@ class Mirror(Exporter):
             if not isinstance(index, slice):
                 at = self._position(index)
                 return self._put(at, self._packed(value, at))
-            chosen, size = range(self._length)[index], self._element.size
+            chosen, size = self._span(index), self._element.size
             data = self._packed(value).reshape(-1, size)
             require_shape(data.shape[:1], (len(chosen),))
             self._bytes[: self._length * size].reshape(-1, size)[index] = data
@@ -120,15 +121,20 @@ class Mirror(Exporter):
         """Removes every element, with no transfer of them. The capacity stays."""
         with self._lock:
             self._refuse_in_write("be cleared")
-            self._learn_length()
-            self._length, self._host_stale, self._changed, self._numbers = 0, False, [], _NOT_FRESH
+            try:
+                self._learn_length()
+            finally:
+                self._length, self._host_stale, self._changed, self._numbers = 0, False, [], _NOT_FRESH
 
     def reserve(self, capacity: int) -> None:
         """Raises the capacity to at least this."""
         with self._lock:
             if _room(capacity, 0) > self._capacity:
-                self._refresh()
-                self._allocate(capacity)
+                try:
+                    self._learn_length()
+                finally:  # An overflow is still reported, once there is room.
+                    self._refresh()
+                    self._allocate(capacity)
 
     def read(self) -> Array:
         """The host's copy, as a read-only array. After a kernel has written, call it again."""
@@ -216,6 +222,12 @@ class Mirror(Exporter):
         if not -self._length <= at < self._length:
             raise RangeError(f"Index {at} is out of range for {self._length} elements.")
         return at % self._length
+
+    def _span(self, index: slice) -> range:
+        try:
+            return range(self._length)[index]
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(f"{index} is no slice of a Mirror: {error}.") from None
 
     def _array(self) -> Array:
         return self._elements[: self._length]

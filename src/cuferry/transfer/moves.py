@@ -34,10 +34,14 @@ def read_part(part: Extent, form: int, into: Any, stream: int) -> Any:
     return _native.read_part(part.block, node_for(part.element), part.start, count, stride, into, stream)
 
 
-def update_part(part: Extent, value: Any, context: Borrowing) -> None:
+def writable(part: Extent) -> Extent:
     if part.readonly:
         raise ArgumentError("This part borrows a read-only array, so it cannot be updated.")
-    if not is_flat(part.element):
+    return part
+
+
+def update_part(part: Extent, value: Any, context: Borrowing) -> None:
+    if not is_flat(writable(part).element):
         return _update_nested(part, value, context)
     packing = _native.pack(node_for(part.dense_type), value, None, "value")
     if part.shape:
@@ -64,6 +68,9 @@ def require_shape(given: tuple[int, ...], wanted: tuple[int, ...]) -> None:
 
 def _update_nested(part: Extent, value: Any, context: Borrowing) -> None:
     _require_own_length(part)
+    if not part.shape and node_for(part.element).is_view:
+        # A view as the root would stay on the host, so it goes as a run of one.
+        part, value = replace(part, shape=(1,), strides=(part.element.size,)), [value]
     runs = _runs(part, value, "value")
     type = Span(part.element) if part.shape else part.element
     packings = [_native.pack(node_for(type), each, context, name) for _, each, name in runs]

@@ -119,7 +119,9 @@ def load(header: bytes, description: str, classes: list[Any], tables: Any, data:
     _, _, checksum, fingerprint, _, _, *sizes, data_size, _ = _HEADER.unpack(header)
     tables, data = _bytes_of(tables), _bytes_of(data)
     if (found := (tables.nbytes, data.nbytes)) != (sum(sizes), data_size):
-        raise ImageError(f"The image is truncated: it has {sum(found)} of {sum(sizes) + data_size} bytes.")
+        raise ImageError(
+            f"The image is truncated: its buffers have {found} bytes, not {sum(sizes), data_size}."
+        )
     if _checksum(header, tables, data) != checksum:
         raise ImageError("The image has been altered: its checksum does not match. Pack the value again.")
     try:

@@ -35,6 +35,7 @@ class Loan:
     start: int
     grid: tuple[int, int, int, int]
     original: Any
+    readonly: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ..errors import ConversionError
-from .wording import misfit, path_in
+from .wording import MASKED, misfit, path_in
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -111,6 +111,8 @@ def from_arrow(data: Any) -> Tree:
         raise misfit(f"expected an Arrow array or table, found a {type(data).__name__}.")
     kind, types = data.type, pa.types
     if isinstance(data, pa.ExtensionArray):
+        if getattr(kind, "permutation", None):
+            raise misfit("the tensors are stored in another order. Call .to_numpy_ndarray() on the array.")
         return from_arrow(data.storage)
     if types.is_dictionary(kind):
         return from_arrow(data.dictionary_decode())
@@ -120,10 +122,10 @@ def from_arrow(data: Any) -> Tree:
         return _records(len(data), ((field.name, data.field(i)) for i, field in enumerate(kind)), from_arrow)
     if types.is_fixed_size_list(kind):
         return _regular(len(data), kind.list_size, data.flatten(), from_arrow)
-    if hasattr(kind, "value_type") and hasattr(data, "value_lengths"):
+    if hasattr(data, "value_lengths") and not types.is_map(kind):
         lengths = data.value_lengths().to_numpy()
         return _rows(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), data.flatten(), from_arrow)
-    if "string" in str(kind) or "binary" in str(kind):
+    if not kind.num_fields and ("string" in str(kind) or "binary" in str(kind)):
         wide = data.cast(pa.large_binary())
         _, offsets, characters = wide.buffers()
         offsets = np.frombuffer(offsets, np.int64)[wide.offset :][: len(wide) + 1] if len(wide) else [0]
@@ -168,6 +170,8 @@ def _from_layout(layout: Any) -> Tree:
 def from_pandas(data: Any) -> Tree:
     import pandas as pd
 
+    if isinstance(data, pd.MultiIndex):
+        data = data.to_frame()
     if isinstance(data, pd.DataFrame):
         return _records(len(data), data.items(), from_pandas)
     if isinstance(data.dtype, np.dtype) and data.dtype.kind != "O":
@@ -178,14 +182,16 @@ def from_pandas(data: Any) -> Tree:
     if data.dtype.kind in "biuf":
         numbers: Array = data.to_numpy(getattr(data.dtype, "numpy_dtype", None))
         return numbers
+    if data.dtype == object and np.ma.MaskedArray in (classes := list(map(type, data))):
+        raise misfit(MASKED, f"[{classes.index(np.ma.MaskedArray)}]")
     try:
         import pyarrow as pa
 
         return from_arrow(pa.array(data, from_pandas=False) if data.dtype == object else pa.array(data))
     except ImportError:
         raise misfit(f"a column of {data.dtype} needs PyArrow. Run: pip install pyarrow") from None
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise misfit(f"the column's objects are not of one type: {error}") from None
+    except (pa.ArrowException, OverflowError) as error:
+        raise misfit(f"the column's objects make no Arrow array ({error}). Give a list of them.") from None
 
 
 READERS: dict[str, Callable[[Any], Tree]] = {

@@ -120,7 +120,7 @@ def _fill_list(old: list[Any], new: Array) -> None:
     kept: set[int] = set()
     for i, row in enumerate(old):
         usable = isinstance(row, list) or (
-            isinstance(row, np.ndarray) and row.flags.writeable and _holds(row.dtype, new.dtype)
+            type(row) is np.ndarray and row.flags.writeable and _holds(row.dtype, new.dtype)
         )
         if usable and id(row) not in kept:
             kept.add(id(row))

@@ -18,7 +18,7 @@ from .borrowing import Exporter, extent_of, is_device_array
 from .extent import Extent, dense_strides
 from .parts import ColumnRows, member_named, select, view_contents
 from .plan import node_for
-from .sources import Borrowing
+from .sources import Borrowing, Form
 
 Place = Extent | ColumnRows
 _VIEWS = Span, Matrix, Columns, Counted
@@ -39,7 +39,7 @@ class DeviceValue(_native.Handle):
     Its memory is freed when it is closed, or when it and its parts are dropped.
     """
 
-    __slots__ = ("__weakref__", "_form", "_place", "_records", "_type", "_whole")
+    __slots__ = ("__weakref__", "_form", "_lent", "_place", "_records", "_type", "_whole")
     __module__ = "cuferry"
 
     _type: Type
@@ -98,9 +98,11 @@ class DeviceValue(_native.Handle):
         if own or not self._is_array():
             if not isinstance(value, DeviceValue):
                 raise ArgumentError(f"A device array cannot fill {self._type}. Give the value on the host.")
-            return self.update(value.to_host(stream=stream), stream=stream)
-        target = self._extent()
-        source = extent_of(value, stream).viewed_as(target.element)
+            return self.update(value.to_host(stream=stream or None), stream=stream or None)
+        target = moves.writable(self._extent())
+        source = extent_of(value, stream).viewed_as(target.element, "target")
+        if source.block.exported and not stream:
+            source.block.wait()
         moves.require_shape(source.shape, target.shape)
         # Overlapping copies are undefined, so a part of the same value goes by way of scratch memory.
         return target.copy_from(
@@ -154,7 +156,7 @@ class DeviceValue(_native.Handle):
             return part
         count = int(sibling(type.count).to_host()) % 2**64 if counted else None  # type: ignore[union-attr]
         offset = place.start - self._start
-        known = isinstance(self._type, Struct) and self._head_is_current
+        known = isinstance(self._type, Struct) and isinstance(self._place, Extent) and self._head_is_current
         return part._contents(self._head[offset : offset + type.size] if known else None, count)
 
     def _contents(self, view: bytes | None = None, count: int | None = None) -> DeviceValue:
@@ -163,7 +165,7 @@ class DeviceValue(_native.Handle):
         type, view = place.element, view or self._read_bytes()
         if isinstance(type, Pointer) and not any(view):
             raise ArgumentError(f"This {type} is null, so it has no parts.")
-        start, grid, first, form, lender, original = _native.follow(
+        start, grid, first, form, lender, original, readonly = _native.follow(
             place.block, node_for(type), view, place.start, count
         )
         # Only the lender knows what lies where in nested elements.
@@ -178,7 +180,8 @@ class DeviceValue(_native.Handle):
             if isinstance(type, Columns)
             else grid[1:2]
         )
-        return self._part(view_contents(block, type, (start, *words)), form)
+        held = view_contents(block, type, (start, *words))
+        return self._part(replace(held, readonly=readonly) if isinstance(held, Extent) else held, form)
 
     def _read_bytes(self, stream: int = 0) -> bytes:
         place = self._extent()
@@ -209,7 +212,8 @@ class DeviceValue(_native.Handle):
             block, (type, head, key) = place.block, _description(place)
         _native.Handle.__init__(part, block, key, place.start, head)
         part._type, part._place, part._whole = type, place, False
-        part._form, part._records = self._form if form is None else form, self._records
+        form = self._form if form is None else form
+        part._form, part._records = form if form in (Form.ARRAY, Form.TABLE) else Form.OBJECTS, self._records
         return part
 
     def _where(self) -> Place:
@@ -327,6 +331,7 @@ class DeviceValue(_native.Handle):
         place = self._where()
         if isinstance(place, ColumnRows) or not (is_flat(place.element) or isinstance(place.element, Struct)):
             raise ExportError(f"{self._type} is not one array. Export a part of it.")
+        self._lent = place.block.share()  # The consumer holds this object, which may yet be closed.
         return exports.array_interface(place)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..errors import ConversionError
 
+MASKED = "a masked array would lose its mask. Fill it with .filled(), or send the mask as well."
+
 
 def found(value: Any) -> str:
     if value is None:

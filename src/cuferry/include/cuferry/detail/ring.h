@@ -66,7 +66,7 @@ public:
 
     explicit ring(const driver& api)
         : api_(api), budget_(std::max<size_t>(setting("CUFERRY_STAGING_BYTES", size_t(128) << 20), 4096)),
-          chunk_bytes_(std::clamp<size_t>(budget_ / 16 / 4096 * 4096, 4096, size_t(2) << 20)),
+          chunk_bytes_(std::clamp<size_t>(budget_ / 32 / 4096 * 4096, 4096, size_t(4) << 20)),
           limit_(budget_ / chunk_bytes_) {}
 
     size_t chunk_bytes() const { return chunk_bytes_; }

@@ -22,16 +22,17 @@ class transfer {
 public:
     static constexpr size_t any_gap = ~size_t(0);
 
-    /// A window spans no gap above `bridge` bytes. `any_gap` promises that pieces do not overlap.
-    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, stream_t stream,
+    /// A window has at most `largest` bytes, and spans no gap above `bridge`. `any_gap` promises that pieces
+    /// do not overlap.
+    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t largest, stream_t stream,
              interruption poll)
         : owner_(owner), stream_(stream), poll_(poll) {
         const piece* const last = pieces + count;
         const size_t extent = last[-1].end() - pieces->offset;
         const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
-        const size_t even =
-            std::max(round_up(extent / (setting("CUFERRY_SPLIT", 2) * limit), 4096), smallest);
-        const size_t size = std::min(even, owner.staging.chunk_bytes());
+        // Two windows for each thread: more cost more in calls to the driver than they gain in overlap.
+        const size_t even = std::max(round_up(extent / (2 * limit), 4096), smallest);
+        const size_t size = std::min({even, largest, owner.staging.chunk_bytes()});
         for (const piece* next = pieces; next != last;) next = cut(next, last, size, bridge);
         threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / per_thread));
     }
@@ -155,7 +156,8 @@ inline void copy_rows(const device& owner, address to, size_t to_pitch, address 
 inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
                    stream_t stream, interruption poll = nullptr) {
     if (!count) return;
-    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0, stream, poll);
+    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0,
+                 owner.staging.chunk_bytes(), stream, poll);
     job.run([&](auto&& next) {
         while (const window* part = next()) {
             const size_t bytes = part->end - part->begin;
@@ -177,8 +179,9 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
 inline void download(device& owner, address block, const piece* pieces, size_t count, stream_t stream,
                      interruption poll = nullptr) {
     if (!count) return;
-    // Fetching a short gap costs less than starting another copy.
-    transfer job(owner, pieces, count, 16 << 10, stream, poll);
+    // Fetching a short gap costs less than starting another copy. Small windows are still in the cache
+    // when their threads get to them.
+    transfer job(owner, pieces, count, 16 << 10, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
     job.run([&](auto&& next) {
