@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -147,6 +148,15 @@ def cuda_includes(tool: Tool | None = None) -> tuple[Path, ...]:
     """CUDA's include folders, CCCL's too, that go with `tool`: an nvcc or NVRTC. Empty if there are none."""
     if tool is not None and tool.kind == "nvcc":
         return cached(("includes", tool.identity), lambda: Built(_nvcc_includes(tool)))
+    folders = _includes_beside(tool)
+    # The wheels that PyTorch installs have the runtime's headers, but not those that these include.
+    if not any((folder / "crt" / "host_defines.h").exists() for folder in folders):
+        with suppress(ToolchainError):
+            return tuple(dict.fromkeys((*folders, *cuda_includes(nvcc()))))
+    return folders
+
+
+def _includes_beside(tool: Tool | None) -> tuple[Path, ...]:
     roots = [parent / "include" for parent in tool.path.parents[1:2]] if tool else []
     root = next((root for root in roots if (root / "vector_types.h").exists()), None)
     if root is not None and (root / "cccl").is_dir():
