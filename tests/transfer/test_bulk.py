@@ -66,3 +66,12 @@ def test_reference_counts_end_as_they_began():
         cf.to_device(rows)
     after = sys.getrefcount(shared), sys.getrefcount(rows[0])
     assert after == before
+
+
+def test_rows_that_share_memory_are_independent():
+    back = round_trip([np.full(n % 7, n, np.int32) for n in range(N)])
+    kept = back[-3]
+    for row in back[::2]:
+        row[:] = -1
+    del back
+    assert kept.tolist() == [N - 3] * ((N - 3) % 7)

@@ -20,6 +20,13 @@ struct all_axes {
     }
 };
 
+/// With no `data`, the array gets memory of its own.
+nb::object array_over(char* data, const node& element, const all_axes& device) {
+    element.item->dtype.inc_ref();
+    return checked(PyArray_NewFromDescr(&PyArray_Type, element.item->descr(), device.rank, device.extents,
+                                        device.strides, data, data ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+}
+
 bool same_dtype(PyArray_Descr* dtype, const node& item) {
     return dtype == item.descr() || PyArray_EquivTypes(dtype, item.descr());
 }
@@ -169,10 +176,21 @@ void array_reader::read(const void* source, size_t from, size_t bytes, char* out
 }
 
 nb::object new_array(const node& element, const axis* axes, size_t rank) {
-    const all_axes device(element, axes, rank);
-    element.item->dtype.inc_ref();
-    return checked(PyArray_NewFromDescr(&PyArray_Type, element.item->descr(), device.rank, device.extents,
-                                        device.strides, nullptr, 0, nullptr));
+    return array_over(nullptr, element, {element, axes, rank});
+}
+
+nb::object array_maker::make(const node& element, const axis* axes, size_t rank) {
+    const size_t bytes = rank == 1 ? round_up(axes->extent * element.size, 16) : 0;
+    if (!bytes || bytes > short_array || ++made_ <= owning) return new_array(element, axes, rank);
+    if (used_ + bytes > slab_bytes_) {
+        auto size = npy_intp(std::clamp(4 * slab_bytes_, 16 * short_array, largest_slab));
+        slab_ = checked(PyArray_SimpleNew(1, &size, NPY_UINT8));
+        slab_bytes_ = size_t(size), used_ = 0;
+    }
+    char* const data = PyArray_BYTES(as_array(slab_)) + std::exchange(used_, used_ + bytes);
+    nb::object array = array_over(data, element, {element, axes, rank});
+    if (PyArray_SetBaseObject(as_array(array), slab_.inc_ref().ptr()) != 0) throw nb::python_error();
+    return array;
 }
 
 bool is_like_new_array(PyObject* value, const node& element, const axis* axes, size_t rank) {

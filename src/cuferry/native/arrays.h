@@ -69,6 +69,19 @@ private:
 /// A new array of `element` along `axes`, whose memory is laid out as on the device.
 nb::object new_array(const node& element, const axis* axes, size_t rank);
 
+/// Makes arrays as `new_array` does. Past the first thousand, short ones share their memory with others: that
+/// saves most of the time, and one that is kept holds at most a slab.
+class array_maker {
+public:
+    nb::object make(const node& element, const axis* axes, size_t rank);
+
+private:
+    static constexpr size_t owning = 1000, short_array = 4096, largest_slab = size_t(4) << 20;
+
+    nb::object slab_;
+    size_t made_ = 0, used_ = 0, slab_bytes_ = 0;
+};
+
 /// Whether device bytes can be written straight into `value` in place of a `new_array`.
 bool is_like_new_array(PyObject* value, const node& element, const axis* axes, size_t rank);
 

@@ -101,6 +101,7 @@ private:
     buffer<PyObject*> objects_;
     std::vector<PyObject*> old_pointees_;
     std::vector<std::uint32_t> pointee_order_;
+    array_maker arrays_;
     buffer<piece> copies_;
     buffer<change> journal_;
     references held_;

@@ -63,7 +63,7 @@ void reader::copy(place from, size_t bytes, char* to, bool fresh) {
 nb::object reader::array_for(const node& element, const axis* along, size_t rank, PyObject*& old) {
     if (old && !claim(old)) old = nullptr;
     if (old && is_like_new_array(old, element, along, rank)) return nb::borrow(old);
-    return new_array(element, along, rank);
+    return arrays_.make(element, along, rank);
 }
 
 /// The object that stands where `array` does once `old`, if it can, has taken its values.

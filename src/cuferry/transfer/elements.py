@@ -42,8 +42,8 @@ def _tensor_array(tensor: Any) -> np.ndarray[Any, Any]:
     from ml_dtypes import bfloat16
 
     # NumPy takes no bfloat16 tensor, so the bits go as another 16-bit type.
-    bits = np.asarray(tensor.view(tensor.new_empty(0).short().dtype))
-    return bits.view(np.dtype(bfloat16))
+    array: np.ndarray[Any, Any] = np.asarray(tensor.view(tensor.new_empty(0).short().dtype)).view(bfloat16)
+    return array
 
 
 def as_elements(value: Any, element: Type, rank: int, context: Any) -> Any:
