@@ -9,7 +9,7 @@ using ByRow = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMa
 
 static_assert(std::is_same_v<view<Eigen::Matrix3d>, Eigen::Matrix3d> && std::is_same_v<view<Pose>, Pose>);
 static_assert(std::is_same_v<decltype(view<std::vector<VectorXf>>()[0]), Eigen::Map<VectorXf>>);
-static_assert(sizeof(cuferry::mirror<Pose>) && sizeof(cuferry::columns<Pose>::reference));
+static_assert(sizeof(cuferry::mirror<Pose>) > 0 && sizeof(cuferry::columns<Pose>::reference) > 0);
 static_assert(sizeof(view<VectorXf>) == sizeof(cuferry::span<float>));
 static_assert(sizeof(view<MatrixXd>) == sizeof(cuferry::matrix<double>));
 
