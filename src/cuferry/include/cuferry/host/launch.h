@@ -5,6 +5,7 @@
 
 #include <tuple>
 
+#include "cpu_runtime_api.h"
 #include "device_value.h"
 #include "mirror.h"
 

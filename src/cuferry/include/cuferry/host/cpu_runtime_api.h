@@ -1,0 +1,52 @@
+// The part of CUDA's runtime API that surrounds a launch, for -DCUFERRY_CPU: streams, waits and statuses.
+#pragma once
+
+#ifdef CUFERRY_CPU
+
+#include "runtime.h"
+
+enum cudaError : int { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2 };
+using cudaError_t = cudaError;
+using cudaStream_t = CUstream_st*;
+
+inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
+
+/// `cuferry::launch` throws what it can tell at once, so all that is left is a kernel's crash.
+inline cudaError_t cudaPeekAtLastError() {
+    return cudaError_t(cuferry::detail::cpu_machine::get().fault.load());
+}
+inline cudaError_t cudaGetLastError() { return cudaPeekAtLastError(); }
+
+inline const char* cudaGetErrorString(cudaError_t status) {
+    const char* text = "no error";
+    if (status != cudaSuccess) cuferry::detail::system_api().cuGetErrorString(status, &text);
+    return text;
+}
+
+inline cudaError_t cudaDeviceSynchronize() {
+    return cudaError_t(cuferry::detail::system_api().cuCtxSynchronize());
+}
+
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* made, unsigned flags) {
+    using namespace cuferry::detail;
+    if (!made || flags > cudaStreamNonBlocking) return cudaErrorInvalidValue;
+    if (flags == cudaStreamDefault) {
+        // A blocking stream must stay in order with the legacy one, which sharing its queue ensures.
+        *made = reinterpret_cast<cudaStream_t>(cu::legacy_stream);
+        return cudaSuccess;
+    }
+    const device::scope current(gpu::get(-1));
+    return cudaError_t(system_api().cuStreamCreate(made, cu::non_blocking));
+}
+inline cudaError_t cudaStreamCreate(cudaStream_t* made) {
+    return cudaStreamCreateWithFlags(made, cudaStreamDefault);
+}
+
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    return cudaError_t(cuferry::detail::system_api().cuStreamSynchronize(stream));
+}
+inline cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    return cudaError_t(cuferry::detail::system_api().cuStreamDestroy(stream));
+}
+
+#endif
