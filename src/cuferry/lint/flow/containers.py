@@ -25,9 +25,7 @@ def construct(machine: Expressions, node: Node) -> Place | None:
     """A container that is made with a length, or a smart pointer that is made from a pointer."""
     kind, arguments = node.type, node.arguments
     place = machine.temporary(node)
-    if kind.library_name in _WRAPPERS and len(arguments) == 1 and arguments[0].type.is_pointer:
-        if wrapped := _wrapped(machine, arguments[0]):
-            machine.store.remember(place.member("data"), wrapped)
+    if kind.library_name in _WRAPPERS and _adopt(machine, place, arguments):
         return place
     return place if _resize(machine, place, kind, arguments) else None
 
@@ -64,8 +62,7 @@ def method(
     """The result of `object.name(arguments)`, or None, with nothing evaluated, if it is not modelled."""
     library = kind.library_name
     if library in _WRAPPERS:
-        held = machine.store.read(place.member("data"))
-        return held.cast(node.type.target) if name == "get" and isinstance(held, Pointer) else None
+        return _wrapper_method(machine, node, name, place, kind, arguments)
     element = kind.type_argument(0)
     if element is None or library not in (*_SEQUENCES, *EIGEN_DENSE, "std::array"):
         return None
@@ -93,6 +90,35 @@ def method(
 
 def keeps_shape(name: str, arguments: list[Node]) -> bool:
     return name in _ACCESSORS and not (name.startswith("set") and arguments)
+
+
+def _wrapper_method(
+    machine: Expressions, node: Node, name: str, place: Place, kind: CppType, arguments: list[Node]
+) -> Result | None:
+    if name == "reset":
+        return machine.anything(node.type) if _adopt(machine, place, arguments) else None
+    held = machine.store.read(place.member("data"))
+    if not isinstance(held, Pointer):
+        return None
+    if name == "get":
+        return held.cast(node.type.target)
+    # A device_ptr gives a proxy, which copies the element.
+    if name in ("operator*", "operator[]") and kind.library_name != "thrust::device_ptr":
+        return machine.element(held, machine.number(arguments[0]), node.type) if arguments else held.place
+    return None
+
+
+def _adopt(machine: Expressions, place: Place, arguments: list[Node]) -> bool:
+    """A smart pointer takes a raw one, perhaps with a deleter."""
+    if not arguments or not arguments[0].type.is_pointer:
+        return False
+    wrapped = _wrapped(machine, arguments[0])
+    for deleter in arguments[1:]:
+        machine.evaluate(deleter)
+    machine.store.forget(place)
+    if wrapped:
+        machine.store.remember(place.member("data"), wrapped)
+    return True
 
 
 def _wrapped(machine: Expressions, node: Node) -> Pointer | None:

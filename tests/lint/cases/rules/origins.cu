@@ -163,3 +163,24 @@ void too_long_to_read(float* d) {
     unrolled<<<1, 1>>>(h);  // expect: host-pointer-to-kernel
     unrolled<<<1, 1>>>(d);
 }
+
+struct FreeOnDevice { void operator()(void* p) const { cudaFree(p); } };
+void smart_pointers(int n, float* out) {
+    float *first, *second;
+    OK(cudaMalloc(&first, n * sizeof(float)));
+    OK(cudaMalloc(&second, n * sizeof(float)));
+    std::unique_ptr<float[], FreeOnDevice> row(first);
+    row[0] = 1;  // expect: host-deref-of-device-pointer
+    unrolled<<<1, 1>>>(&row[1]);
+    std::shared_ptr<float> shared(second, [](float* p) { cudaFree(p); });
+    *out = *shared;  // expect: host-deref-of-device-pointer
+    OK(cudaMemcpy(out, shared.get(), n * sizeof(float), UP));  // expect: swapped-direction
+    shared.reset(new float);
+    *shared = 1;
+    unrolled<<<1, 1>>>(shared.get());  // expect: host-pointer-to-kernel
+    shared.reset(out, cudaFree);
+    unrolled<<<1, 1>>>(shared.get());
+    auto host = std::make_unique<float[]>(n);
+    host[0] = 1;
+    unrolled<<<1, 1>>>(&host[0]);  // expect: host-pointer-to-kernel
+}
