@@ -32,8 +32,9 @@ public:
         const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
         // Two windows for each thread: more cost more in calls to the driver than they gain in overlap.
         const size_t even = std::max(round_up(extent / (2 * limit), 4096), smallest);
-        const size_t size = std::min({even, largest, owner.staging.chunk_bytes()});
-        for (const piece* next = pieces; next != last;) next = cut(next, last, size, bridge);
+        full_size_ = std::min({even, largest, owner.staging.chunk_bytes()});
+        ramp_ = limit;
+        for (const piece* next = pieces; next != last;) next = cut(next, last, bridge);
         threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / per_thread));
     }
 
@@ -84,14 +85,23 @@ private:
         if (part.direct) direct_bytes_ += part.end - part.begin;
     }
 
+    /// The first windows grow one by one, so that the link has work before every thread has filled a whole
+    /// one.
+    size_t next_size() const {
+        if (windows_.size() >= ramp_) return full_size_;
+        return std::min(full_size_,
+                        std::max(round_up(full_size_ / ramp_ * (windows_.size() + 1), 4096), smallest));
+    }
+
     /// Makes windows for a piece that fills one or more, or for as many small pieces as fit in one.
-    const piece* cut(const piece* first, const piece* last, size_t size, size_t bridge) {
+    const piece* cut(const piece* first, const piece* last, size_t bridge) {
         if (is_pinned(*first)) {
             add({first->offset, first->end(), first, first + 1, true});
             return first + 1;
         }
-        size_t begin = first->offset, end = first->end();
-        for (; end - begin > size; begin += size) add({begin, begin + size, first, first + 1, false});
+        size_t begin = first->offset, end = first->end(), size = next_size();
+        for (; end - begin > size; begin += size, size = next_size())
+            add({begin, begin + size, first, first + 1, false});
         const auto fits = [&](const piece& each) {
             return each.offset >= begin && each.end() - begin <= size;
         };
@@ -122,7 +132,7 @@ private:
     std::chrono::steady_clock::time_point polled_{};
     std::vector<window> windows_;
     std::atomic<size_t> next_{0};
-    size_t bytes_ = 0, direct_bytes_ = 0;
+    size_t full_size_ = 0, ramp_ = 1, bytes_ = 0, direct_bytes_ = 0;
     unsigned threads_ = 1;
     std::mutex driver_turn_;
 };
