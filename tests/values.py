@@ -15,9 +15,7 @@ import pytest
 
 import cuferry as cf
 
-cpu_only = pytest.mark.skipif(
-    os.environ.get("CUFERRY_BACKEND") == "cuda", reason="drives the CPU back end's stand-in device"
-)
+cpu_only = pytest.mark.skipif("cf.backend() != 'cpu'", reason="drives the CPU back end's stand-in device")
 
 
 @cf.struct
