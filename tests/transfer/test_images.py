@@ -141,3 +141,8 @@ def test_structs_from_source_need_no_class_at_the_other_end():
     d = cf.to_device(pickle.loads(pickle.dumps(cf.pack(cls(1, 2, cls(0, -3, None))))))
     module.f(d, threads=1)
     assert (d.to_host().e, d.to_host().next.bits) == (1, -4)
+
+
+def test_an_image_uploads_as_another_type_of_the_same_layout():
+    twin = cf.struct(type("Twin", (), {"__annotations__": {"x": cf.f32, "y": cf.f32, "tag": cf.i16}}))
+    assert round_trip(cf.pack([Point(1, 2, 3)]), cf.Vec[twin]) == [twin(1, 2, 3)]

@@ -52,8 +52,8 @@ def to_device(
         node = _runs.get(value.dtype) or _runs.setdefault(value.dtype, root_node(infer(value)))
         return _send(_native.pack(node, value, None, "value"), node, backend, memory, handle, oversubscribe)
     if isinstance(value, Image):
-        packing = value._packing(None if type is None else resolve(type))
-        return _send(packing, root_node(value._type), backend, memory, handle, oversubscribe)
+        node = root_node(value._type if type is None else resolve(type))
+        return _send(value._packing(node.type), node, backend, memory, handle, oversubscribe)
     node = root_node(infer(value) if type is None else resolve(type))
     if isinstance(value, Exporter):
         value = value.read()  # type: ignore[attr-defined]
