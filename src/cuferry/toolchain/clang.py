@@ -91,10 +91,6 @@ class Unit:
     cursor: Cursor
     errors: list[Diagnostic]
 
-    def require_clean(self) -> None:
-        if self.errors:
-            raise CompileError("\n".join(str(error) for error in self.errors[:10]))
-
 
 def parse(
     path: str | os.PathLike[str],

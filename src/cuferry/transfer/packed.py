@@ -14,7 +14,7 @@ from .. import _native
 from ..errors import ArgumentError, DeclarationError, ImageError
 from ..model.annotations import resolve
 from ..model.types import Counted, Pointer, Span, Type, reachable
-from .borrowing import Exporter, is_device_array
+from .borrowing import Exporter
 from .descriptions import classes_in, describe, rebuild
 from .inference import infer
 from .plan import node_for
@@ -64,13 +64,13 @@ class Image:
         """A hash of its type's layout: member names, types, offsets and sizes."""
         return bytes(_HEADER.unpack(self._header)[3]).hex()
 
-    def _packing(self, type: Type | None) -> _native.Packing:
-        if type is not None and root_node(type).type != self._type:
+    def _packing(self, type: Type) -> _native.Packing:
+        if root_node(type).type != self._type:
             if _fingerprint(root_node(type).type).hex() != self.fingerprint:
                 raise ImageError(
                     f"The image holds {self._type}, which is not laid out as {type}. Pack the value again."
                 )
-            return _image(root_node(type).type, self._header, self._tables, self._data)._packing(None)
+            return _image(root_node(type).type, self._header, self._tables, self._data)._packing(type)
         _, _, _, _, frame_start, head_size, *sizes, _, head = _HEADER.unpack(self._header)
         tables = tuple(np.split(self._tables, np.cumsum(sizes[:-1])))
         return _native.restore(_nodes(self._type), self._data, frame_start, head[:head_size], tables)
@@ -94,7 +94,7 @@ def pack(value: Any, type: Any = None) -> Image:
     node = root_node(infer(value) if type is None else resolve(type))
     if isinstance(value, Exporter):
         value = value.read()  # type: ignore[attr-defined]
-    elif isinstance(value, _native.Handle) and is_device_array(value):
+    elif isinstance(value, _native.Handle):
         value = value.to_host()  # type: ignore[attr-defined]
     packing = _native.pack(node, value, Downloading(), "value")
     parts = _native.tables_of(packing, _nodes(node.type))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import ArgumentError
 from ..model.types import Struct
+from .elements import as_host_array
 from .members import as_record, refuse_missing
 from .wording import found, misfit
 
@@ -79,8 +80,6 @@ def _writable_view(old: Any) -> Array | None:
     if isinstance(old, np.ndarray):
         return np.asarray(old)
     if hasattr(old, "detach") and getattr(old, "is_cpu", False):
-        from .elements import as_host_array
-
         return as_host_array(old)
     try:
         view = memoryview(old)

@@ -16,6 +16,7 @@ from ..model.types import Columns, Counted, Matrix, Pointer, Span, Struct, Type,
 from . import exports, moves
 from .borrowing import Exporter, extent_of, is_device_array
 from .extent import Extent, dense_strides
+from .packed import Image, pack
 from .parts import ColumnRows, member_named, select, view_contents
 from .plan import node_for
 from .sources import Borrowing, Form
@@ -69,8 +70,6 @@ class DeviceValue(_native.Handle):
 
     def update(self, value: Any, *, stream: Any = None) -> None:
         """Uploads into the same memory. Every length must be the same as before."""
-        from .packed import Image
-
         block = self._block
         context = Borrowing(backends.current(block.ordinal), stream_handle(stream))
         if isinstance(value, Exporter):
@@ -339,7 +338,6 @@ class DeviceValue(_native.Handle):
 
     def __reduce__(self) -> Any:
         from .create import revive
-        from .packed import pack
 
         return revive, (pack(self.to_host(), self._type), self.memory)
 
