@@ -55,13 +55,15 @@ def test_nvcc_builds_the_cases_and_a_missing_driver_is_an_error(tmp_path, genera
     assert "To run without a GPU, build with a host compiler and -DCUFERRY_CPU" in done.stdout
 
 
-def test_threads_share_the_staging_engine(tmp_path):
-    run(*command("g++"), "-g1", "-fsanitize=thread", CASES / "stress.cpp", "-o", tmp_path / "stress")
+@pytest.mark.parametrize("program", ["stress", "readers"])
+def test_threads_do_not_race(tmp_path, program):
+    run(*command("g++"), "-g1", "-fsanitize=thread", CASES / f"{program}.cpp", "-o", tmp_path / program)
     small_ring = {"CUFERRY_STAGING_BYTES": str(3 << 20), "CUFERRY_THREADS": "3"}
-    done = attempt(tmp_path / "stress", **small_ring)
+    done = attempt(tmp_path / program, **small_ring)
     if "unexpected memory mapping" in done.stderr:
         pytest.skip("ThreadSanitizer cannot run under this kernel's address layout")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "0 wrong\n", "")
+    assert (done.returncode, done.stdout) == (0, "0 wrong\n"), done.stderr
+    assert not done.stderr
 
 
 def test_the_driver_table_agrees_with_cuda_h(tmp_path):

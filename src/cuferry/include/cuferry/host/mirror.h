@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 
+#include "lazy.h"
 #include "members.h"
 #include "mirror_state.h"
 
@@ -64,7 +65,7 @@ public:
     using value_type = T;
 
     mirror() noexcept = default;
-    explicit mirror(const options& how) : state_(std::make_unique<detail::mirror_state>(sizeof(T), how)) {}
+    explicit mirror(const options& how) { state_.get_or_make(sizeof(T), how); }
     explicit mirror(size_t size, const T& value = T()) { resize(size, value); }
     mirror(std::initializer_list<T> values) { assign(values.begin(), values.end()); }
     template <class Allocator>
@@ -72,7 +73,7 @@ public:
         assign(values.begin(), values.end());
     }
 
-    mirror(const mirror& other) : mirror(other.state_ ? other.state_->how() : options()) {
+    mirror(const mirror& other) : mirror(other.state().how()) {
         const vector<const T> values = other.read();
         reserve(other.state_->reserved());
         assign(values.begin(), values.end());
@@ -128,10 +129,7 @@ private:
         std::uninitialized_copy(first, last, host_side<T>().data());
     }
 
-    detail::mirror_state& state() const {
-        if (!state_) state_ = std::make_unique<detail::mirror_state>(sizeof(T), options());
-        return *state_;
-    }
+    detail::mirror_state& state() const { return state_.get_or_make(sizeof(T), options()); }
 
     template <class Q>
     vector<Q> host_side() const {
@@ -152,7 +150,7 @@ private:
         return elements;
     }
 
-    mutable std::unique_ptr<detail::mirror_state> state_;
+    mutable detail::lazy<detail::mirror_state> state_;
 };
 
 } // namespace cuferry

@@ -7,6 +7,8 @@
 namespace cuferry::detail {
 
 /// A mirror's elements as bytes. It never moves, so that views can point to it.
+/// Threads that only read may share it: the first to find a side stale refreshes it under the lock, and the
+/// others store nothing.
 class mirror_state {
 public:
     mirror_state(size_t element_size, const options& how) : element_(element_size), how_(how) {}
@@ -15,7 +17,10 @@ public:
     unsigned long long count = 0;
     buffer elements;
 
-    const options& how() const { return how_; }
+    options how() {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        return how_;
+    }
     size_t capacity() const { return capacity_; }
     size_t reserved() const { return reserved_; }
     block& memory() { return *memory_; }
@@ -25,7 +30,10 @@ public:
     char* device_elements() const { return pointer_to(memory_->start() + header); }
 
     void for_host_read() {
-        if (host_stale_.load(std::memory_order_acquire) || count > capacity_) refresh_host();
+        if (!host_stale_.load(std::memory_order_acquire) &&
+            __atomic_load_n(&count, __ATOMIC_ACQUIRE) <= capacity_)
+            return;
+        refresh_host(std::unique_lock<std::mutex>(mutex_));
     }
 
     void for_host_write() {
@@ -36,9 +44,10 @@ public:
     /// Leaves the host stale, because the kernel that a view was taken for may not have been launched yet.
     size_t size() {
         if (!host_stale_.load(std::memory_order_acquire)) return for_host_read(), size_t(count);
-        if (!reserved_) return size_t(count); // No room, so no need to wait for the device.
-        const unsigned long long pushed = fetch_count();
-        if (pushed > capacity_) refresh_host();
+        if (!reserved_) return capacity_; // No room, so no need to wait for the device.
+        const std::unique_lock<std::mutex> lock(mutex_);
+        const unsigned long long pushed = host_stale_ ? fetch_count() : count;
+        if (pushed > capacity_) refresh_host(lock);
         return size_t(pushed);
     }
 
@@ -107,15 +116,15 @@ private:
         return pushed;
     }
 
-    void refresh_host() {
-        const std::lock_guard<std::mutex> lock(mutex_);
+    void refresh_host(const std::unique_lock<std::mutex>&) {
         unsigned long long pushed = count;
         if (host_stale_) {
             pushed = fetch_count();
             fetch(header, std::min<size_t>(pushed, capacity_) * element_, elements.get());
         }
-        count = std::min<unsigned long long>(pushed, capacity_);
         if (pushed > capacity_) device_stale_ = true;
+        const auto kept = std::min<unsigned long long>(pushed, capacity_);
+        if (kept != count) __atomic_store_n(&count, kept, __ATOMIC_RELEASE);
         host_stale_.store(false, std::memory_order_release);
         if (pushed > capacity_)
             throw error("push_back needed room for " + std::to_string(pushed) +
