@@ -16,7 +16,7 @@ from ..model.types import Counted, Span, Struct, Type, array_of, is_flat
 from .plan import item_of, node_for
 from .sources import Cells
 from .tables import READERS, Array, Records, Rows, Tree, in_column, in_rows, length_of
-from .wording import found, misfit
+from .wording import TOO_LONG, found, misfit
 
 Members = tuple[tuple[str, Type], ...]
 _structs: dict[tuple[Members, type | None], Struct] = {}
@@ -121,6 +121,8 @@ def common_length(columns: Mapping[str, Any], struct: Struct) -> int:
             lengths[name] = length_of(columns[name])
         except TypeError:
             raise misfit(f"expected a column, found {found(columns[name])}.", f".{name}") from None
+        except OverflowError:
+            raise misfit(f"{found(columns[name])} {TOO_LONG}", f".{name}") from None
         first = next(iter(lengths))
         if lengths[name] != lengths[first]:
             raise misfit(

@@ -15,7 +15,7 @@ from .borrowing import is_device_array, lend_or_download
 from .numbers import check_converts
 from .plan import item_of
 from .sources import Blank, Form, Table
-from .wording import MASKED, found, misfit, path_in
+from .wording import MASKED, TOO_LONG, found, misfit, path_in
 
 
 def as_host_array(value: Any) -> np.ndarray[Any, Any] | None:
@@ -58,9 +58,16 @@ def as_elements(value: Any, element: Type, rank: int, context: Any) -> Any:
     if array is not None and array.ndim:
         return _from_array(array, value, element, rank)
     if isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray):
-        return list(value)
+        return _listed(value)
     fix = "Use [] for no elements." if value is None else "Give a list or an array."
     raise misfit(f"expected {_wanted(element, rank)}, found {found(value)}. {fix}")
+
+
+def _listed(value: Sequence[Any]) -> list[Any]:
+    try:
+        return list(value)
+    except (MemoryError, OverflowError) as error:
+        raise misfit(f"{found(value)} {TOO_LONG}") from error
 
 
 def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: int) -> Any:
@@ -108,6 +115,8 @@ def measure_matrix(source: Any, element: Type) -> tuple[int, int, int]:
             length = len(row)
         except TypeError:
             raise misfit(f"expected a row of {element}, found {found(row)}.", f"[{i}]") from None
+        except OverflowError:
+            raise misfit(f"{found(row)} {TOO_LONG}", f"[{i}]") from None
         if i and length != cols:
             raise misfit(
                 f"the rows of a matrix have one length, but this has {length} and the first has {cols}. "

@@ -67,11 +67,14 @@ def _common(values: Sequence[Any], depth: int) -> Type:
         return struct_of(tuple((name, _common(column, depth + 1)) for name, column in columns), cls)
     if not _is_list(values[0]) and values[0] is not None and _native.alike(values):
         return _own_type(values[0])
-    lists = {id(each): each for each in values if _is_list(each)}.values()
+    # A range's first element stands for the rest.
+    lists = {
+        id(each): each[:1] if type(each) is range else each for each in values if _is_list(each)
+    }.values()
     others = [each for each in values if each is not None and not _is_list(each)]
     if not others and lists:
         items = next(iter(lists)) if len(lists) == 1 else list(chain.from_iterable(lists))
-        return Span(_common(items[:1] if isinstance(items, range) else items, depth + 1))
+        return Span(_common(items, depth + 1))
     # The dtype of an empty array is often an accident: np.array([]) is float64.
     others = [each for each in others if not isinstance(each, np.ndarray) or each.size] or others
     samples = {_kind_of(each): each for each in others}
