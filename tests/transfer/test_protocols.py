@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
-from values import Body, Point, cpu_only, kernels, tracks
+from values import Body, Point, Track, cpu_only, kernels, tracks
 
 import cuferry as cf
 
@@ -47,6 +47,30 @@ def test_a_foreign_array_is_borrowed_until_the_work_ends():
     assert alive() is not None
     cf.synchronize()
     assert (alive(), d.to_host().tolist()) == (None, [2, 3])
+
+
+@pytest.mark.parametrize(("start", "left"), [(1, [2, 3]), (0, [1]), (4, [])])
+def test_a_shortened_array_that_cannot_be_sliced_comes_back_as_a_device_value(start, left):
+    lender = floats(1, 2, 3, 4)
+    d = cf.to_device([Track(0, Foreign(lender))])
+    kernels().shorten(d, 0, start, len(left), threads=1)
+    hits = d.to_host()[0].hits
+    d.close()
+    assert hits.to_host().tolist() == left
+    hits.update([0] * len(left))
+    assert lender.to_host().tolist() == [0 if each in left else each for each in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize("lend", [Foreign, lambda own: own])
+def test_a_kernel_may_crop_a_borrowed_matrix(lend):
+    source = """__global__ void crop(cuferry::span<cuferry::matrix<float>> all) {
+        auto& m = all[0];
+        m = {&m(1, 2), 2, 1, m.row_stride(), m.col_stride()};
+    }"""
+    grid = np.arange(12, dtype=np.float32).reshape(3, 4)
+    d = cf.to_device([lend(cf.to_device(grid))], cf.Vec[cf.Matrix[cf.f32]])
+    cf.Module(source).crop(d, threads=1)
+    assert d.to_host()[0].to_host().tolist() == [[6], [10]]
 
 
 def test_the_stream_that_the_producer_names_is_awaited():

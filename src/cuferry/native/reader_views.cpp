@@ -7,11 +7,19 @@ namespace {
 nb::object slice(size_t first, size_t count) { return nb::slice(first, first + count); }
 
 /// The array that was lent, or the part of it that a kernel left.
-nb::object original(const contents& found, bool matrix) {
+nb::object original(const node& view, const contents& found) {
     const loan& lent = *found.lent;
-    if (found.shape.rows == lent.shape.rows && found.shape.cols == lent.shape.cols) return lent.original;
-    const nb::object cols = slice(found.first_col, found.shape.cols);
-    return lent.original[matrix ? nb::make_tuple(slice(found.first_row, found.shape.rows), cols) : cols];
+    const grid& left = found.shape;
+    if (left.rows == lent.shape.rows && left.cols == lent.shape.cols) return lent.original;
+    const bool matrix = view.what == kind::matrix;
+    if (!PyMapping_Check(lent.original.ptr())) {
+        const nb::tuple words =
+            matrix ? nb::make_tuple(found.start, left.rows, left.cols, left.row_stride, left.col_stride)
+                   : nb::make_tuple(found.start, left.cols);
+        return call_hook("borrowed_part", lease{lent.memory}, view.type, words, lent.readonly);
+    }
+    const nb::object cols = slice(found.first_col, left.cols);
+    return lent.original[matrix ? nb::make_tuple(slice(found.first_row, left.rows), cols) : cols];
 }
 
 } // namespace
@@ -25,7 +33,7 @@ bool reader::was_resized(const contents& found, place slot) const {
 nb::object reader::read_view(const node& view, const char* bytes, place slot, PyObject* old, size_t count) {
     const node& element = *view.element;
     const contents found = checker_.check(view, bytes, slot, count);
-    if (found.lent) return original(found, view.what == kind::matrix);
+    if (found.lent) return original(view, found);
     if (view.what == kind::str || view.what == kind::bytes || found.was() == form::text)
         return read_text(view, found);
     const bool resized = old && was_resized(found, slot);

@@ -5,6 +5,7 @@ from .elements import as_columns, as_elements, measure_matrix, refuse_array, ref
 from .members import as_characters, as_record, as_text, refuse_missing
 from .numbers import as_enum, as_number, refuse_range, steps
 from .targets import fill, refuse_into, takes_array, takes_list, takes_members
+from .value import borrowed_part
 
 __all__ = [
     "as_characters",
@@ -14,6 +15,7 @@ __all__ = [
     "as_number",
     "as_record",
     "as_text",
+    "borrowed_part",
     "fill",
     "measure_matrix",
     "refuse_array",

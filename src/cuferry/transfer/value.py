@@ -198,22 +198,8 @@ class DeviceValue(_native.Handle):
         return self._head
 
     def _part(self, place: Place, form: int | None = None) -> DeviceValue:
-        part = DeviceValue.__new__(DeviceValue)
-        type: Type
-        if isinstance(place, ColumnRows):
-            block, type, head = (
-                self._block,
-                place.element if place.alone else Columns(place.element),
-                place.head,
-            )
-            key = None if place.alone else node_for(type)
-        else:
-            block, (type, head, key) = place.block, _description(place)
-        _native.Handle.__init__(part, block, key, place.start, head)
-        part._type, part._place, part._whole = type, place, False
-        form = self._form if form is None else form
-        part._form, part._records = form if form in (Form.ARRAY, Form.TABLE) else Form.OBJECTS, self._records
-        return part
+        block = self._block if isinstance(place, ColumnRows) else place.block
+        return _part_value(block, place, self._form if form is None else form, self._records)
 
     def _where(self) -> Place:
         block = self._block
@@ -366,6 +352,27 @@ def _description(place: Extent) -> tuple[Type, bytes, _native.Node | None]:
         head = struct.pack("2Q", place.start, place.shape[0])
         usual = usual and place.has_strides(dense_strides(place.shape, element.size)) and all(place.shape[1:])
     return type, head, node_for(type) if usual else None
+
+
+def _part_value(block: _native.Block, place: Place, form: int, records: bool) -> DeviceValue:
+    part = DeviceValue.__new__(DeviceValue)
+    type: Type
+    if isinstance(place, ColumnRows):
+        type, head = place.element if place.alone else Columns(place.element), place.head
+        key = None if place.alone else node_for(type)
+    else:
+        type, head, key = _description(place)
+    _native.Handle.__init__(part, block, key, place.start, head)
+    part._type, part._place, part._whole = type, place, False
+    part._form, part._records = form if form in (Form.ARRAY, Form.TABLE) else Form.OBJECTS, records
+    return part
+
+
+def borrowed_part(lender: _native.Block, view: Type, words: tuple[int, ...], readonly: bool) -> DeviceValue:
+    """What a kernel left of a borrowed array that cannot be sliced. `words` are those of a span or matrix."""
+    held = view_contents(lender, view, words)
+    assert isinstance(held, Extent)
+    return _part_value(lender, replace(held, readonly=readonly), Form.ARRAY, False)
 
 
 def whole_value(block: _native.Block, node: _native.Node, start: int, head: bytes, form: int) -> DeviceValue:
