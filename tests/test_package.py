@@ -42,3 +42,28 @@ def test_importing_and_declaring_load_no_driver():
 def test_the_version_is_that_of_the_project():
     project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
     assert cf.__version__ == project["version"]
+
+
+@pytest.mark.parametrize("folder", ["model", "codegen", "toolchain", "backends", "transfer", "kernels"])
+def test_threads_can_import_a_folder_and_its_modules_at_once(folder):
+    """As when one thread unpickles an image while another first names cf.Module."""
+    script = """if True:
+        import importlib, sys, time, cuferry
+        from concurrent.futures import ThreadPoolExecutor
+
+        package, *modules = sys.argv[1:]
+        pool, imports = ThreadPoolExecutor(len(modules)), []
+
+        class Rival:
+            def find_spec(self, name, path, target=None):
+                if name == package and not imports:
+                    imports.extend(pool.submit(importlib.import_module, each) for each in modules)
+                    time.sleep(0.3)
+
+        sys.meta_path.insert(0, Rival())
+        importlib.import_module(package)
+        assert [each.result().__name__ for each in imports] == modules"""
+    package = f"cuferry.{folder}"
+    modules = [f"{package}.{file.stem}" for file in (PACKAGE / folder).glob("[a-z]*.py")]
+    run = subprocess.run([sys.executable, "-c", script, package, *modules], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

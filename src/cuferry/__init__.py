@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from .backends import Stream as Stream
-    from .backends import backend as backend
-    from .backends import release_memory as release_memory
-    from .backends import set_threads as set_threads
-    from .backends import stats as stats
-    from .backends import synchronize as synchronize
+    from .backends.resources import release_memory as release_memory
+    from .backends.resources import set_threads as set_threads
+    from .backends.resources import stats as stats
+    from .backends.resources import synchronize as synchronize
+    from .backends.selection import backend as backend
+    from .backends.streams import Stream as Stream
     from .errors import *
     from .kernels.declarations import declarations as declarations
     from .kernels.module import Module as Module
@@ -39,7 +39,9 @@ if TYPE_CHECKING:
 else:
     _VECTORS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
     _HOMES = {
-        "backends": "backend synchronize Stream set_threads release_memory stats",
+        "backends.resources": "synchronize set_threads release_memory stats",
+        "backends.selection": "backend",
+        "backends.streams": "Stream",
         "kernels.declarations": "declarations",
         "kernels.module": "Module",
         "model.layout": "layout",

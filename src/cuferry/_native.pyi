@@ -1,7 +1,6 @@
 """The extension, built from native/. Streams and addresses are integers."""
 
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -10,8 +9,6 @@ from .model.types import Type
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 _T = TypeVar("_T")
-
-def set_hooks(hooks: ModuleType) -> None: ...
 
 class Device:
     @property

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry import codegen
+from cuferry.codegen import structs
 from cuferry.kernels.sources import make_source
 from cuferry.model.annotations import resolve
 from cuferry.toolchain.build import build
@@ -78,4 +78,4 @@ def test_compilers_give_each_member_the_models_offset(arch, compiler):
 )
 def test_what_cpp_cannot_declare(annotations, message):
     with pytest.raises(cf.DeclarationError, match=message):
-        codegen.declarations([resolve(annotation) for annotation in annotations])
+        structs.declarations([resolve(annotation) for annotation in annotations])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry import backends
+from cuferry.backends import selection
 from cuferry.model.scalars import F32, F64, I32
 from cuferry.model.types import Opaque, Pointer, Span
 from cuferry.toolchain import discovery
@@ -74,7 +74,7 @@ def test_the_cpu_back_end_refuses(tmp_path, target):
 @pytest.mark.gpu
 @pytest.mark.parametrize("target", ["cubin", "ptx"])
 def test_launches(tmp_path, target):
-    (tmp_path / "k").write_bytes(compiled(target, backends.current().arch))
+    (tmp_path / "k").write_bytes(compiled(target, selection.current().arch))
     module = pickle.loads(pickle.dumps(cf.Module.load(str(tmp_path / "k"))))
     x, y = cf.zeros(cf.f32, 1), cf.to_device(np.float32([3]))
     module["ns::scale<float>"](x, y, 2.5, 1, threads=1)

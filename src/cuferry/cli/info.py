@@ -38,9 +38,9 @@ def run(args: argparse.Namespace) -> Status:
 def _backend() -> Iterator[tuple[str, str]]:
     """This command is how people find out what is broken, so a failure is one more row."""
     try:
-        from cuferry import backends
+        from cuferry.backends import selection
 
-        yield from backends.describe()
+        yield from selection.describe()
     except (Error, ImportError) as error:
         yield "back end", f"unavailable: {error}"
 

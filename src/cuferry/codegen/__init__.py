@@ -1,5 +1,1 @@
 """The type tree as C++ text."""
-
-from .structs import declarations
-
-__all__ = ["declarations"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .. import codegen
+from ..codegen import structs
 from ..model.annotations import resolve
 from ..toolchain.discovery import include_dir
 
@@ -31,4 +31,4 @@ def declarations(*annotations: Any) -> str:
     def guarded(match: re.Match[str]) -> str:
         return f"#ifndef CUFERRY_OFFSET_OF\n{inline(match)}#endif\n"
 
-    return _OWN_INCLUDE.sub(guarded, codegen.declarations([resolve(each) for each in annotations]))
+    return _OWN_INCLUDE.sub(guarded, structs.declarations([resolve(each) for each in annotations]))

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, backends
-from ..backends import Backend, Library
+from .. import _native
+from ..backends import selection
+from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, UnknownNameError
 from ..model.types import Type, is_flat
 from ..model.zeros import zero
@@ -85,7 +86,7 @@ class Globals(Mapping[str, Any]):
         if name not in self:
             hint = did_you_mean(str(name), list(self)) or f" Its variables: {', '.join(self) or 'none'}."
             raise UnknownNameError(f"The module has no variable `{name}`.{hint}")
-        backend, variable = backends.current(), self._variables[name]
+        backend, variable = selection.current(), self._variables[name]
         address = self._library_for(backend).variable(variable.symbol, variable.type.size)
         backend.synchronize()
         return backend, variable, backend.block_at(address, variable.type.size)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .. import _native, backends
-from ..backends import Backend, Library
+from .. import _native
+from ..backends import selection
+from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, StateError
 from ..toolchain.program import Signature
 from ..transfer.extent import Extent
@@ -61,7 +62,7 @@ class Kernel(_native.Launcher):
                 )
 
     def _load(self, ordinal: int | None, shared: int) -> tuple[_native.Device, int, int, int]:
-        backend = backends.current(ordinal)
+        backend = selection.current(ordinal)
         function = self._library_for(backend).function(self._signature.symbol)
         handle, most_threads, most_shared = backend.prepare(function, self._sizes, shared)
         if shared > most_shared:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_origin
 
-from .. import backends
+from ..backends import selection
 from ..errors import ArgumentError, CompileError, DeviceError, UnknownNameError
 from ..model.annotations import resolve
 from ..model.types import Type
@@ -63,7 +63,7 @@ class Module:
         return _loaded(cls, read_file(Path(path)), os.fspath(path))
 
     def _compile(self, source: Source, annotations: tuple[Any, ...], counts: Any) -> None:
-        arch = arch_of(backends.current())
+        arch = arch_of(selection.current())
         programs = Programs(partial(build, source), arch)
         # Layouts can differ between compilers, so every later question goes to the one that was taken.
         taken: Any = programs.first.compiler
@@ -187,7 +187,7 @@ def _loaded(cls: type[Module], image: bytes, origin: str) -> Module:
     program = read_program(image, origin)
     module = cls.__new__(cls)
     module._open(
-        Programs(builder, arch_of(backends.current())), Types(program, (), None, no_type, ""), origin, None
+        Programs(builder, arch_of(selection.current())), Types(program, (), None, no_type, ""), origin, None
     )
     module._pickled = _loaded, (cls, image, origin)
     return module

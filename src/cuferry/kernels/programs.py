@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Library
+from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, Error, StateError
 from ..model.compare import difference
 from ..model.types import Struct, Type, is_flat, reachable

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from .. import codegen
+from ..codegen import structs
 from ..errors import ArgumentError
 from ..model.types import Type
 from ..toolchain.flags import Option, read_options, split_command
@@ -42,7 +42,7 @@ def make_source(
     macros = "".join(_directive(option) for option in flags)
     rest = tuple(option for option in flags if not _directive(option))
     return Source(
-        text.removeprefix("\ufeff"), name, folder, codegen.declarations(types), macros, rest, compiler
+        text.removeprefix("\ufeff"), name, folder, structs.declarations(types), macros, rest, compiler
     )
 
 

@@ -7,10 +7,10 @@
 
 NB_MODULE(_native, module) {
     using namespace cuferry::native;
+    nb::module_::import_("numpy"); // Its core alone would race with a thread that imports all of it.
     if (_import_array() < 0) throw nb::python_error();
     nb::set_leak_warnings(false); // Nodes and devices last as long as the process, by design.
     translate_errors();
-    module.def("set_hooks", [](nb::object chosen) { hooks() = chosen.release(); });
     bind_nodes(module);
     bind_devices(module);
     bind_blocks(module);

@@ -73,8 +73,9 @@ void set_error_from(const std::exception_ptr& thrown) noexcept {
 
 void translate_errors() { nb::register_exception_translator(translate); }
 
-nb::handle& hooks() {
-    static nb::handle module;
+nb::handle hooks() {
+    static nb::handle module; // An initialiser would hold a lock while the import gives up the GIL.
+    if (!module) module = nb::module_::import_("cuferry.transfer.hooks").release();
     return module;
 }
 

@@ -40,7 +40,7 @@ void translate_errors();
 void set_error_from(const std::exception_ptr& thrown) noexcept;
 
 /// The module cuferry.transfer.hooks, which decides about every object that the walks do not know.
-nb::handle& hooks();
+nb::handle hooks();
 [[noreturn]] void rethrow_as_misfit(nb::python_error& raised);
 
 template <class... Arguments>

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, backends
+from .. import _native
+from ..backends import selection
+from ..backends.interface import Backend
 from ..errors import ArgumentError, DeclarationError
 from ..model.dtypes import dtype_of, type_of
 from ..model.scalars import SCALARS
@@ -64,9 +66,9 @@ def extent_of(value: Any, stream: int) -> Extent:
         raise ArgumentError(
             f"its dtype, {getattr(value, 'dtype', code)}, is none that cuferry knows. Convert it."
         )
-    if backends.backend() != "cuda":
+    if selection.backend() != "cuda":
         raise ArgumentError("it is on a GPU, but cuferry runs on the CPU back end. Unset CUFERRY_BACKEND.")
-    return _adopt(backends.current(ordinal), capsule, start, element, shape, strides, readonly, stream)
+    return _adopt(selection.current(ordinal), capsule, start, element, shape, strides, readonly, stream)
 
 
 def _capsule(value: Any, stream: int) -> Any:
@@ -96,13 +98,13 @@ def _from_interface(value: Any, stream: int) -> Extent:
     if not dtype.isnative:
         raise ArgumentError(f"its dtype, {dtype}, is not in this machine's byte order. Convert it.")
     start, readonly = interface["data"]
-    backend = backends.current()
+    backend = selection.current()
     if start and (ordinal := backend.device.locate(start)) != backend.ordinal:
         if ordinal < 0:
             raise ArgumentError(
                 f"its address, {start:#x}, is not memory that the {backend.name} back end knows."
             )
-        backend = backends.current(ordinal)
+        backend = selection.current(ordinal)
     producer = interface.get("stream")
     if producer and producer != (stream or LEGACY_STREAM):
         backend.device.join(stream, producer)
@@ -118,7 +120,7 @@ def _dtype_in(interface: Mapping[str, Any]) -> np.dtype[Any]:
 
 
 def _adopt(
-    backend: backends.Backend,
+    backend: Backend,
     keeper: Any,
     start: int,
     element: Type,

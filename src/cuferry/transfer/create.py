@@ -10,8 +10,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import _native, backends
-from ..backends import Backend, stream_handle
+from .. import _native
+from ..backends import selection
+from ..backends.interface import Backend
+from ..backends.streams import stream_handle
 from ..errors import ArgumentError, OutOfMemoryError
 from ..model.annotations import resolve
 from ..model.limits import MAX_RANK
@@ -47,7 +49,7 @@ def to_device(
     `type` is that of the whole value, and is inferred where only one makes sense. `oversubscribe` allows
     managed memory beyond what the device has free.
     """
-    backend, handle = backends.current(device), 0 if stream is None else stream_handle(stream)
+    backend, handle = selection.current(device), 0 if stream is None else stream_handle(stream)
     if type is None and value.__class__ is np.ndarray and value.ndim == 1 and value.dtype.kind in "biufc":
         node = _runs.get(value.dtype) or _runs.setdefault(value.dtype, root_node(infer(value)))
         return _send(_native.pack(node, value, None, "value"), node, backend, memory, handle, oversubscribe)
@@ -139,7 +141,7 @@ def empty(
         [zero(children(whole)[0])] * extents[0] if has_text else Blank(extents) if extents else zero(whole)
     )
     packing = _native.pack(node, blank, None, "value")
-    value = _send(packing, node, backends.current(device), memory, stream_handle(stream), oversubscribe)
+    value = _send(packing, node, selection.current(device), memory, stream_handle(stream), oversubscribe)
     value._records = True
     return value
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, backends
+from .. import _native
+from ..backends import selection
 from ..errors import ArgumentError, ExportError
 from ..model.dtypes import dtype_of
 from ..model.types import Enum, Scalar, Struct
@@ -21,7 +22,7 @@ _NO_WAIT = -1
 
 def dlpack_device(block: _native.Block) -> tuple[int, int]:
     # Kernels reach managed and pinned memory at the same address, and PyTorch takes neither code.
-    return (CUDA, block.ordinal) if backends.backend() == "cuda" else (CPU, 0)
+    return (CUDA, block.ordinal) if selection.backend() == "cuda" else (CPU, 0)
 
 
 def to_dlpack(extent: Extent, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:

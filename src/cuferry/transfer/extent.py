@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, backends
+from .. import _native
+from ..backends import selection
 from ..errors import ArgumentError
 from ..model.compare import difference
 from ..model.types import Array, Matrix, Opaque, Span, Type, array_of
@@ -112,7 +113,7 @@ class Extent:
 
     def scratch(self, stream: int) -> Extent:
         """New device memory for a dense copy."""
-        device = backends.current(self.block.ordinal).device
+        device = selection.current(self.block.ordinal).device
         block = _native.Block.allocate(device, 0, self.nbytes, stream, False)
         strides = dense_strides(self.shape, self.element.size, self.fortran)
         return Extent(block, block.start, self.element, self.shape, strides)

@@ -1,6 +1,6 @@
 """What the native walks call for every object that they do not know, and to word their errors."""
 
-from ..backends import stream_handle
+from ..backends.streams import stream_handle
 from .elements import as_columns, as_elements, measure_matrix, refuse_array, refuse_shape
 from .members import as_characters, as_record, as_text, refuse_missing
 from .numbers import as_enum, as_number, refuse_range, steps

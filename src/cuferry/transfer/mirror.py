@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, backends
+from .. import _native
+from ..backends import selection
 from ..errors import ArgumentError, CapacityError, DeclarationError, RangeError, StateError
 from ..model.annotations import resolve
 from ..model.types import Scalar, Span, Type, is_flat, round_up
@@ -62,7 +63,7 @@ class Mirror(Exporter):
             )
         self._type, self._element = whole, whole.element
         self._one = _native.pack(node_for(self._element), zero(self._element), None, "value")
-        self._backend = backends.current(device)
+        self._backend = selection.current(device)
         self._lock = threading.RLock()
         self._numbers = _NOT_FRESH
         self._length = self._capacity = self._writers = 0

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .. import _native
-    from ..backends import Backend
+    from ..backends.interface import Backend
 
 
 class Form(IntEnum):

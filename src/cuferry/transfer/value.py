@@ -9,8 +9,9 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from .. import _native, backends
-from ..backends import stream_handle
+from .. import _native
+from ..backends import selection
+from ..backends.streams import stream_handle
 from ..errors import ArgumentError, ExportError, StateError
 from ..model.types import Columns, Counted, Matrix, Pointer, Span, Struct, Type, array_of, children, is_flat
 from . import exports, moves
@@ -71,7 +72,7 @@ class DeviceValue(_native.Handle):
     def update(self, value: Any, *, stream: Any = None) -> None:
         """Uploads into the same memory. Every length must be the same as before."""
         block = self._block
-        context = Borrowing(backends.current(block.ordinal), stream_handle(stream))
+        context = Borrowing(selection.current(block.ordinal), stream_handle(stream))
         if isinstance(value, Exporter):
             value = value.read()  # type: ignore[attr-defined]
         if stream is None and block.exported:
@@ -331,7 +332,7 @@ class DeviceValue(_native.Handle):
         if self._block.closed:
             return f"<cuferry.DeviceValue {self._type}, closed>"
         shape = f", shape {self.shape}" if self.shape else ""
-        where = f"{self.memory} memory, {backends.backend()}:{self.device}"
+        where = f"{self.memory} memory, {selection.backend()}:{self.device}"
         part = "" if self._whole else "part, "
         return f"<cuferry.DeviceValue {part}{self._type}{shape}, {self.nbytes} bytes of {where}>"
 
