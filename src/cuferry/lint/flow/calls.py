@@ -168,7 +168,9 @@ class Interpreter(Statements):
         if function.kind == Kind.CONSTRUCTOR and this:
             for before, value in itertools.pairwise(function.children):
                 if before.kind == Kind.MEMBER_REF and value.is_expression and (member := before.target):
-                    if not member.type.is_reference:
+                    if member.type.is_reference:
+                        self.lend(member.type, value)
+                    else:
                         self.initialize(this.place.member(member), member.type, value)
                 elif before.kind in (Kind.TYPE_REF, Kind.TEMPLATE_REF) and value.is_expression:
                     self.store.assign(this.place, self.place(value))

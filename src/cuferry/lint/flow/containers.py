@@ -22,12 +22,15 @@ _DYNAMIC = -1
 
 
 def construct(machine: Expressions, node: Node) -> Place | None:
-    """A container that is made with a length, or a smart pointer that is made from a pointer."""
+    """A container that is made empty or with a length, or a smart pointer that is made from a pointer."""
     kind, arguments = node.type, node.arguments
     place = machine.temporary(node)
     if kind.library_name in _WRAPPERS and _adopt(machine, place, arguments):
         return place
-    return place if _resize(machine, place, kind, arguments) else None
+    if kind.library_name in _SEQUENCES and not arguments:
+        machine.store.remember(place.member("empty"), ONE)
+        return place
+    return place if _resize(machine, place, kind, arguments, replaces=True) else None
 
 
 def function(machine: Expressions, node: Node, callee: Node) -> Result | None:
@@ -66,10 +69,13 @@ def method(
     element = kind.type_argument(0)
     if element is None or library not in (*_SEQUENCES, *EIGEN_DENSE, "std::array"):
         return None
+    if name in ("size", "length", "empty", "capacity"):
+        # Code that asks has thought of an empty container.
+        machine.store.forget(place.member("empty"))
     if name in ("size", "length", "rows", "cols"):
         rows, cols = _shape(machine, place, kind)
         return rows if name == "rows" else cols if name == "cols" else rows * cols
-    if name in ("resize", "assign") and _resize(machine, place, kind, arguments):
+    if name in ("resize", "assign") and _resize(machine, place, kind, arguments, replaces=name == "assign"):
         return machine.anything(node.type)
     if name in ("data", "c_str"):
         data = _data(machine, node, place, kind, element)
@@ -85,6 +91,8 @@ def method(
     if (is_indexed or name == "front") and str(node.type) == str(element) and not element.is_bool:
         data = _data(machine, node, place, kind, element)
         return machine.element(data, machine.number(arguments[0]), element) if arguments else data.place
+    if is_container(element):
+        machine.forget_contents(place)
     return None
 
 
@@ -128,7 +136,8 @@ def _wrapped(machine: Expressions, node: Node) -> Pointer | None:
     return value if isinstance(value, Pointer) else None
 
 
-def _resize(machine: Expressions, place: Place, kind: CppType, arguments: list[Node]) -> bool:
+def _resize(machine: Expressions, place: Place, kind: CppType, arguments: list[Node], replaces: bool) -> bool:
+    """`replaces` says that no element from before is kept."""
     if not arguments or not arguments[0].type.is_integer or not is_container(kind):
         return False
     if kind.library_name in _SEQUENCES:
@@ -139,13 +148,23 @@ def _resize(machine: Expressions, place: Place, kind: CppType, arguments: list[N
     else:
         return False
     numbers = {name: machine.number(argument) for name, argument in lengths.items()}
+    replaces |= _is_empty(machine, place)
     machine.store.forget(place)
     element = kind.type_argument(0)
     for name, number in numbers.items():
         machine.store.remember(place.member(name), number)
         if element and element.size > 1:
             machine.trace.note_count(number)
+    if replaces and element and element.library_name in _SEQUENCES and len(arguments) > 1:
+        model = arguments[1]
+        if length := machine.store.read(machine.place(model).member("rows")):
+            first = _data(machine, model, place, kind, element).place
+            machine.store.remember(first.member("rows"), length)
     return True
+
+
+def _is_empty(machine: Expressions, place: Place) -> bool:
+    return machine.store.read(place.member("empty")) is not None
 
 
 def _shape(machine: Expressions, place: Place, kind: CppType) -> tuple[Number, Number]:
@@ -176,6 +195,8 @@ def _data(machine: Expressions, node: Node, place: Place, kind: CppType, element
     if not isinstance(known, Pointer):
         allocator = kind.type_argument(2 if is_string else 1)
         space = _ALLOCATORS.get(allocator.library_name, Space.UNKNOWN) if allocator else Space.HOST
-        known = Pointer.into(Block(Space.UNKNOWN if machine.launch else space, node), element, room)
+        block = Block(Space.UNKNOWN if machine.launch else space, node)
+        block.is_empty, block.is_row = _is_empty(machine, place), place.in_array
+        known = Pointer.into(block, element, room)
         machine.store.remember(place.member("data"), known)
     return known

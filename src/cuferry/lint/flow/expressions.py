@@ -52,7 +52,7 @@ class Expressions(Machine):
         if kind in CASTS and node.operands:
             return self._cast(node, node.operands[-1])
         if kind == Kind.CXX_UNARY_EXPR:
-            return Number.of(read_sizeof(node))
+            return Number.of(read_sizeof(node, self._peek))
         if kind == Kind.CONDITIONAL_OPERATOR and len(node.operands) == 3:
             return self._choice(node, *node.operands)
         if kind == Kind.CXX_THIS_EXPR and self.frame.this:
@@ -91,6 +91,13 @@ class Expressions(Machine):
             return self.frame.this.place if self.frame.this else Place(Block())
         base = member.operands[0]
         return self.pointer(base).place if base.type.is_pointer or base.type.is_array else self.place(base)
+
+    def _peek(self, node: Node) -> Number:
+        kept = self.store, self.reachable, self.unchecked
+        self.store, self.reachable, self.unchecked = self.store.copy(), False, {}
+        number = self.number(node)
+        self.store, self.reachable, self.unchecked = kept
+        return number
 
     def _name(self, node: Node) -> Result:
         target = node.target
@@ -268,6 +275,8 @@ class Expressions(Machine):
                 self.initialize(
                     place.first_element().moved(Number.of(index * kind.target.size)), kind.target, item
                 )
+            elif member and member.kind == Kind.FIELD_DECL and member.type.is_reference:
+                self.lend(member.type, item)
             elif member and member.kind == Kind.FIELD_DECL and member.type.is_record == item.type.is_record:
                 self.initialize(place.member(member), member.type, item)
                 # Without inner braces, the items that follow belong to this array.

@@ -150,8 +150,18 @@ class Machine(ABC):
         place = whole_array(place)
         if place.home:
             self.trace.stored[place.home].append(None)
-        self.store.drop(self.store.reachable([place]))
+        self.forget_contents(place)
         self.store.forget(place)
+
+    def forget_contents(self, place: Place) -> None:
+        """Forget all that an object leads to, but not the object itself."""
+        self.store.drop(self.store.reachable([place]))
+
+    def lend(self, reference: CppType, node: Node) -> None:
+        """Bind a reference member. Writes through it are not followed, so they may have happened."""
+        place = self.place(node)
+        if reference.target and not reference.target.is_const:
+            self.escape(place)
 
     def variable(self, declaration: Node) -> Place:
         if declaration.is_static:

@@ -42,6 +42,10 @@ class Block:
     is_static: bool = False
     has_bare_size: bool = False
     """It was allocated with no `sizeof`, so a kernel may show that the size counts elements."""
+    is_empty: bool = False
+    """It is the data of a container that was never given a length."""
+    is_row: bool = False
+    """It is the data of one container in an array of them."""
 
     @property
     def provenance(self) -> str:

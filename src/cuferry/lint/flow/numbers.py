@@ -38,6 +38,8 @@ class SizeOf(Factor):
     type: CppType | None = None
     of_pointer: bool = False
     of_number: bool = False
+    operand: Number | None = None
+    """The value of what was measured, if that is an integer."""
 
     @property
     def size(self) -> int:

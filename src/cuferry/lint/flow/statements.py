@@ -157,8 +157,8 @@ class Statements(Expressions):
         """Run a loop's header up to its body, and return the rest. libclang leaves out the empty parts."""
         if loop.kind == Kind.CXX_FOR_RANGE_STMT:
             for part in header:
-                if part.is_expression:
-                    self.evaluate(part)
+                if part.is_expression and isinstance(items := self.evaluate(part), Place):
+                    self.forget_contents(items)
             self._widen(loop)
             return []
         tests = [index for index, part in enumerate(header) if part.is_expression and part.type.is_bool]

@@ -23,6 +23,12 @@ def check(trace: Trace) -> Iterator[Problem]:
                 "convert, so the values arrive as garbage.",
                 "Give both sides one type, or convert on the host first.",
             )
+        elif _measures_a_size(trace, call, unit):
+            yield Problem(
+                call,
+                f"`{unit.text}` is the {unit.size} bytes of the integer itself, whatever its value.",
+                f"Use `sizeof({elements[0]})` times the number of elements.",
+            )
         elif all(_disagrees(call, unit, element) for element in elements):
             element = elements[0]
             amount = "too few" if unit.size < element.size else "the wrong number of"
@@ -32,6 +38,16 @@ def check(trace: Trace) -> Iterator[Problem]:
                 f"The call {'allocates' if isinstance(call, Allocation) else 'covers'} {amount} bytes.",
                 f"Use `sizeof({element})` times the number of elements.",
             )
+
+
+def _measures_a_size(trace: Trace, call: Sized, unit: SizeOf) -> bool:
+    """As in `sizeof(bytes)` or `sizeof(n)`, unless the elements are such integers."""
+    value = unit.operand
+    if value is None or call.size.number.lone_factor is not unit:
+        return False
+    if any(not e.is_number or (e.is_integer and e.size == unit.size) for e in call.elements):
+        return False
+    return value.mentions_bytes or trace.is_count(value)
 
 
 def _disagrees(call: Sized, unit: SizeOf, element: CppType) -> bool:

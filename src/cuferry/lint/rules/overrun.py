@@ -8,6 +8,9 @@ from cuferry.lint.flow.numbers import ONE
 from cuferry.lint.rule import Problem, rule
 
 _FIX = "Compute the allocation and the copy from one size. `cuferry::to_device` sizes both from the value."
+_ROWS_FIX = (
+    "Each row has an allocation of its own. Copy row by row, or all at once with `cuferry::to_device`."
+)
 
 
 @rule("more-than-allocated", "A transfer covers more bytes than were allocated.")
@@ -26,13 +29,29 @@ def check(trace: Trace) -> Iterator[Problem]:
                     "cudaErrorInvalidPitchValue.",
                     "A pitch is the bytes from one row to the next, and at least the width.",
                 )
+            elif _fills_empty(transfer, side):
+                yield Problem(
+                    transfer,
+                    f"{side} belongs to a container that is still empty, and a copy does not make it grow. "
+                    "The call fails with cudaErrorInvalidValue, or crashes.",
+                    "Resize the container first. A `cuferry::device_value`'s `to_host` does that itself.",
+                )
             elif (amounts := _excess(transfer, side)) is not None:
                 if side.block.space is Space.HOST:
                     effect = "writes past its end" if side.role == "destination" else "reads past its end"
                 else:
                     effect = "fails with cudaErrorInvalidValue, or runs into other data"
                 cause = f"The call covers more than was allocated for {side}{side.block.provenance}"
-                yield Problem(transfer, f"{cause}{amounts}. It {effect}.", _FIX)
+                fix = _ROWS_FIX if side.block.is_row else _FIX
+                yield Problem(transfer, f"{cause}{amounts}. It {effect}.", fix)
+
+
+def _fills_empty(transfer: Transfer, side: Side) -> bool:
+    size, room = transfer.size.number, side.pointer.place.room
+    if not side.block.is_empty or side.role != "destination" or room is None:
+        return False
+    # A size that is computed from the container's own is 0 too.
+    return size.constant != 0 and not any(factor.value is None for factor in size.factors & room.factors)
 
 
 def _excess(transfer: Transfer, side: Side) -> str | None:
