@@ -103,8 +103,7 @@ def _copy(
         raise ArgumentError(
             f"A device array cannot fill {type}. Give it a Vec or Matrix of numbers as its type."
         )
-    form = value._form if isinstance(value, DeviceValue) else Form.ARRAY
-    form = Form.OBJECTS if form == Form.OBJECTS else Form.ARRAY
+    form = Form.OBJECTS if isinstance(value, DeviceValue) and value._form == Form.OBJECTS else Form.ARRAY
     shape = (*extent_of(value, stream).shape, 0, 0)[: 1 + isinstance(type, Matrix)]
     copy = _send(
         _native.pack(node, Blank(shape, form), None, "value"), node, backend, memory, stream, oversubscribe

@@ -65,12 +65,12 @@ class Image:
         return bytes(_HEADER.unpack(self._header)[3]).hex()
 
     def _packing(self, type: Type) -> _native.Packing:
-        if root_node(type).type != self._type:
-            if _fingerprint(root_node(type).type).hex() != self.fingerprint:
+        if (root := root_node(type).type) != self._type:
+            if _fingerprint(root).hex() != self.fingerprint:
                 raise ImageError(
                     f"The image holds {self._type}, which is not laid out as {type}. Pack the value again."
                 )
-            return _image(root_node(type).type, self._header, self._tables, self._data)._packing(type)
+            return _image(root, self._header, self._tables, self._data)._packing(type)
         _, _, _, _, frame_start, head_size, *sizes, _, head = _HEADER.unpack(self._header)
         tables = tuple(np.split(self._tables, np.cumsum(sizes[:-1])))
         return _native.restore(_nodes(self._type), self._data, frame_start, head[:head_size], tables)

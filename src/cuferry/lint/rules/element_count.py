@@ -11,14 +11,16 @@ from cuferry.lint.rule import Problem, rule
 def check(trace: Trace) -> Iterator[Problem]:
     for call in trace.of(Sized):
         number = call.size.number
-        if call.elements and not call.height and _scales_one_term(trace, call):
+        if call.height or not call.elements:
+            continue
+        if _scales_one_term(trace, call):
             yield Problem(
                 call,
                 f"In {call.size}, `sizeof` multiplies only one term. The rest still counts elements, but the "
                 "call takes bytes.",
                 "Put the whole number of elements in parentheses.",
             )
-        if call.height or not call.elements or number.mentions_bytes or number.constant in (0, 1):
+        if number.mentions_bytes or number.constant in (0, 1):
             continue
         element = call.elements[0]
         rooms = [side.pointer.place.room for side in call.sides]
@@ -38,7 +40,8 @@ def _scales_one_term(trace: Trace, call: Sized) -> bool:
     """As in `n + 1 * sizeof(float)`."""
     number = call.size.number
     bare = Number(term for term in number.terms.items() if not any(f.in_bytes for f in term[0]))
-    unit = (number - bare).unit
+    scaled = number - bare
+    unit = scaled.unit
     if not unit or bare.constant is not None or any(e.size != unit.size for e in call.elements):
         return False
-    return trace.is_count(bare) or trace.is_count(bare + (number - bare).without(unit))
+    return trace.is_count(bare) or trace.is_count(bare + scaled.without(unit))
