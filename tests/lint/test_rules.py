@@ -63,3 +63,16 @@ def test_the_manual_has_a_wrong_and_a_right_example_of_every_rule(tmp_path):
     marked = [number for number, line in enumerate(lines, 1) if "// wrong" in line]
     assert findings(path) == sorted(zip(marked, wanted, strict=True))
     assert sorted(wanted) == sorted(RULES)
+
+
+def test_only_a_row_gets_the_advice_for_rows(tmp_path):
+    path = tmp_path / "rows.cu"
+    path.write_text("""#include <vector>
+        void copy(float* d, std::vector<float>* flat, int r, int c) {
+            std::vector<std::vector<float>> rows(r, std::vector<float>(c));
+            flat->resize(c);
+            cudaMemcpy(d, rows[0].data(), r * c * sizeof(float), cudaMemcpyHostToDevice);
+            cudaMemcpy(d, flat->data(), r * c * sizeof(float), cudaMemcpyHostToDevice);
+        }""")
+    found = lint_file(Target(str(path), is_cuda=True)).found
+    assert {each.line: "row by row" in each.fix for each in found} == {5: True, 6: False}

@@ -195,8 +195,9 @@ def _data(machine: Expressions, node: Node, place: Place, kind: CppType, element
     if not isinstance(known, Pointer):
         allocator = kind.type_argument(2 if is_string else 1)
         space = _ALLOCATORS.get(allocator.library_name, Space.UNKNOWN) if allocator else Space.HOST
-        block = Block(Space.UNKNOWN if machine.launch else space, node)
-        block.is_empty, block.is_row = _is_empty(machine, place), place.in_array
+        is_row = place.in_array and place.room not in (None, size_of(kind))
+        space = Space.UNKNOWN if machine.launch else space
+        block = Block(space, node, is_empty=_is_empty(machine, place), is_row=is_row)
         known = Pointer.into(block, element, room)
         machine.store.remember(place.member("data"), known)
     return known
