@@ -1,6 +1,8 @@
 """Long lists and wide graphs are packed by several threads, and must give the image that one gives."""
 
+import gc
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -58,14 +60,18 @@ def test_an_unusual_or_wrong_element_among_many():
         cf.to_device(tracks)
 
 
-def test_reference_counts_end_as_they_began():
+@pytest.mark.parametrize("place", [0, N + 1, -1])
+@pytest.mark.parametrize("odd", [np.ones(0, np.float32), [1.5], "wrong"], ids=["empty", "unusual", "wrong"])
+def test_reference_counts_end_as_they_began(odd, place):
     shared = np.ones(3, np.float32)
     rows = [shared if i % 2 else np.ones(2, np.float32) for i in range(2 * N)]
-    before = sys.getrefcount(shared), sys.getrefcount(rows[0])
-    for _ in range(20):
-        cf.to_device(rows)
-    after = sys.getrefcount(shared), sys.getrefcount(rows[0])
-    assert after == before
+    rows[place] = odd
+    before = list(map(sys.getrefcount, rows))
+    for _ in range(5):
+        with pytest.raises(cf.ConversionError) if isinstance(odd, str) else nullcontext():
+            cf.to_device(rows, cf.Vec[cf.Vec[cf.f32]])
+    gc.collect()
+    assert list(map(sys.getrefcount, rows)) == before
 
 
 def test_rows_that_share_memory_are_independent():

@@ -6,7 +6,7 @@
 namespace cuferry::native {
 namespace {
 
-constexpr size_t grain = 2048, fewest = 4 * grain;
+constexpr size_t grain = 512, fewest = 8192;
 
 /// A span or a pointer within an element.
 struct port {
@@ -57,6 +57,12 @@ bool gather(const node& type, PyObject* value, char* out, PyObject**& found) {
     return true;
 }
 
+/// The array at a span.
+struct source {
+    void* data;
+    size_t length;
+};
+
 /// What the elements before a chunk add to the image.
 struct tally {
     size_t runs = 0, links = 0, leaves_end = 0;
@@ -77,35 +83,37 @@ bool packer::write_in_bulk(const node& element, PyObject* const* values, size_t 
     size_t align = 0;
     for (const port& each : ports)
         if (each.type->is_view()) align = std::max(align, each.type->element->align);
-    buffer<PyObject*> found;
-    buffer<size_t> lengths;
-    found.extend(count * width);
-    lengths.extend(count * spans);
+    buffer<source> sources;
+    sources.extend(count * spans);
     std::vector<tally> tallies(chunks + 1);
 
+    // The only pass that touches the objects, since doing so misses the cache.
     std::atomic<bool> simple{true};
-    parallel_for(count, grain, [&](size_t begin, size_t end) {
+    const auto survey = [&](size_t begin, size_t end, PyObject** next) {
         tally added;
-        size_t* length = lengths.begin() + begin * spans;
-        for (size_t i = begin; i < end && simple; ++i) {
+        source* noted = sources.begin() + begin * spans;
+        for (size_t i = begin; i < end; ++i) {
             prefetch_ahead(element, values, i, end);
-            PyObject** next = found.begin() + i * width;
-            if (!gather(element, values[i], at(start + i * element.size), next)) return void(simple = false);
-            for (size_t p = 0; p < width; ++p) {
-                PyObject* const object = found[i * width + p];
-                if (!ports[p].type->is_view()) {
+            PyObject* const* held = next;
+            if (!simple || !gather(element, values[i], at(start + i * element.size), next))
+                return simple = false;
+            for (const port& each : ports) {
+                PyObject* const object = *held++;
+                if (!each.type->is_view()) {
                     added.links += object != nullptr;
                     continue;
                 }
-                const size_t bytes =
-                    (*length++ = size_t(PyArray_DIM(as_array(object), 0))) * ports[p].type->element->size;
+                *noted = {PyArray_DATA(as_array(object)), size_t(PyArray_DIM(as_array(object), 0))};
+                const size_t bytes = noted++->length * each.type->element->size;
                 added.runs += bytes != 0;
                 added.leaves_end += bytes;
                 added.tight = added.tight && bytes < long_run && !(bytes & (align - 1));
             }
         }
         tallies[begin / grain + 1] = added;
-    });
+        return true;
+    };
+    PyObject* const* const found = out_.sources.hold_found(count, width, grain, survey);
     if (!simple) return false;
 
     tallies[0].leaves_end = leaves_end_;
@@ -115,11 +123,11 @@ bool packer::write_in_bulk(const node& element, PyObject* const* values, size_t 
         after.runs += before.runs, after.links += before.links, after.leaves_end += before.leaves_end;
         if (!spans || (after.tight && !(before.leaves_end & (align - 1)))) continue;
         after.leaves_end = before.leaves_end;
-        const size_t* length = lengths.begin() + chunk * grain * spans;
+        const source* noted = sources.begin() + chunk * grain * spans;
         for (size_t i = chunk * grain; i < std::min(count, (chunk + 1) * grain); ++i)
             for (const port& each : ports)
                 if (each.type->is_view())
-                    place_run(after.leaves_end, *length++ * each.type->element->size,
+                    place_run(after.leaves_end, noted++->length * each.type->element->size,
                               each.type->element->align);
     }
     const tally& total = tallies.back();
@@ -129,27 +137,23 @@ bool packer::write_in_bulk(const node& element, PyObject* const* values, size_t 
     piece* const pieces = out_.pieces.extend(total.runs);
     place* const relocations = out_.relocations.extend(total.runs);
     link* const links = links_.extend(total.links);
-    PyObject** const held = out_.sources.extend(total.runs + total.links);
     parallel_for(count, grain, [&](size_t begin, size_t end) {
         tally done = tallies[begin / grain];
         for (size_t i = begin, run = begin * spans; i < end; ++i)
             for (size_t p = 0; p < width; ++p) {
-                if (i + 12 < end) __builtin_prefetch(found[(i + 12) * width + p], 1);
-                PyObject* const object = found[i * width + p];
                 const node& inner = *ports[p].type->element;
                 const place slot = start + i * element.size + ports[p].offset;
                 if (!ports[p].type->is_view()) {
-                    if (!object) continue;
-                    references::hold_at(held + done.runs + done.links, object);
-                    links[done.links++] = {&inner, object, slot};
+                    if (PyObject* const object = found[i * width + p])
+                        links[done.links++] = {&inner, object, slot};
                     continue;
                 }
-                const size_t length = lengths[run], bytes = length * inner.size;
+                const auto [data, length] = sources[run];
+                const size_t bytes = length * inner.size;
                 const place leaf = place_run(done.leaves_end, bytes, inner.align);
                 regions[run++] = {leaf, length, slot, &inner, 0, form::array, arrangement::run};
                 if (!bytes) continue;
-                references::hold_at(held + done.runs + done.links, object);
-                pieces[done.runs] = {leaf, bytes, PyArray_DATA(as_array(object)), nullptr};
+                pieces[done.runs] = {leaf, bytes, data, nullptr};
                 relocations[done.runs++] = slot;
                 store(at(slot), leaf);
                 store(at(slot) + 8, length);

@@ -54,8 +54,9 @@ place packer::reserve(const region& wanted, size_t bytes, bool in_leaves, size_t
     const size_t used = out_.frame.size(), offset = (used + align - 1) & -align;
     frame_align_ = std::max(frame_align_, align);
     char* const added = out_.frame.extend(offset + bytes - used);
+    // The grain is small so that this wakes every helper that the walk is about to need.
     if (bytes)
-        parallel_for(offset + bytes - used, size_t(256) << 10,
+        parallel_for(offset + bytes - used, size_t(96) << 10,
                      [&](size_t begin, size_t end) { std::memset(added + begin, 0, end - begin); });
     origins_[2] = address_of(out_.frame.begin());
     region* const last = table_.frame.empty() ? nullptr : &table_.frame.back();

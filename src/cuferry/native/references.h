@@ -31,16 +31,38 @@ public:
         return object.inc_ref().ptr();
     }
 
-    /// Places that helpers must fill, each with `hold_at`.
-    PyObject** extend(size_t count) { return objects_.extend(count); }
-
-    static void hold_at(PyObject** place, PyObject* object) {
-        *place = object;
-        if (is_mortal(object)) __atomic_fetch_add(count_of(object), 1, __ATOMIC_RELAXED);
+    /// Holds `width` objects, or nulls, for each of `count` items. Several threads call `find(begin, end,
+    /// out)`, which must not throw, to write those of a run of items; if it returns false, that run holds
+    /// none. The result lasts until the next change.
+    template <class Find>
+    PyObject* const* hold_found(size_t count, size_t width, size_t run, Find&& find) {
+        objects_.make_room(count * width);
+        PyObject** const found = objects_.end();
+        parallel_for(count, run, [&](size_t begin, size_t end) {
+            PyObject **const first = found + begin * width, **const last = found + end * width;
+            if (!find(begin, end, first)) return std::fill(first, last, nullptr);
+            // A loop of its own, since an atomic change waits for every earlier store.
+            for (PyObject** each = first; each != last; ++each) {
+                if (last - each > ahead) prefetch_to_write(each[ahead]);
+                if (*each && is_mortal(*each)) __atomic_fetch_add(count_of(*each), 1, __ATOMIC_RELAXED);
+            }
+        });
+        return objects_.extend(count * width);
     }
 
 private:
-    static constexpr size_t grain = 4096;
+    static constexpr size_t grain = 2048;
+    static constexpr ptrdiff_t ahead = 16;
+
+    /// For plain x86-64 the builtin fetches a line to read, and the write must then ask for it again.
+    static void prefetch_to_write(PyObject* object) {
+        if (!object) return;
+#ifdef __x86_64__
+        asm volatile("prefetchw (%0)" : : "r"(object));
+#else
+        __builtin_prefetch(object, 1);
+#endif
+    }
 
     /// The low half of the count, which in every version is negative if the object is never freed.
     static std::int32_t* count_of(PyObject* object) { return reinterpret_cast<std::int32_t*>(object); }
@@ -63,8 +85,8 @@ private:
         std::atomic<bool> some_left{false};
         parallel_for(objects_.size(), grain, [&](size_t begin, size_t end) {
             for (size_t i = begin; i < end; ++i) {
-                if (i + 16 < end) __builtin_prefetch(objects_[i + 16], 1);
-                if (release_shared(objects_[i]))
+                if (i + ahead < end) prefetch_to_write(objects_[i + ahead]);
+                if (!objects_[i] || release_shared(objects_[i]))
                     objects_[i] = nullptr;
                 else
                     some_left = true;

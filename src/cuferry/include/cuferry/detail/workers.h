@@ -100,11 +100,12 @@ private:
         }
     }
 
-    /// Wakes a few of the helpers that are needed, each of which wakes more. It unlocks.
+    /// Wakes the helpers that are needed or, if they are very many, some that wake more. It unlocks.
     void wake_some(std::unique_lock<std::mutex>& lock, int taken) {
-        helper* chosen[4];
+        helper* chosen[enough];
         unsigned count = 0;
-        for (auto each = helpers_.begin(); each != helpers_.end() && count < 4 && ready_ < vacancies_; ++each)
+        for (auto each = helpers_.begin(); each != helpers_.end() && count < enough && ready_ < vacancies_;
+             ++each)
             if (each->asleep && (each->home != taken || taken < 0))
                 each->asleep = false, ++ready_, chosen[count++] = &*each;
         lock.unlock();
