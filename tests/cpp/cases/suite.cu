@@ -2,6 +2,7 @@
 #include "containers.cu"
 #include "eigen.cu"
 #include "mirror.cu"
+#include "staging.cu"
 #include "streams.cu"
 #include "structs.cu"
 

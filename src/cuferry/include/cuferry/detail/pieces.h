@@ -63,11 +63,12 @@ inline void fill(const window& part, char* out) {
 }
 
 /// As `fill`, for `bulk_copy`'s kind of target. Short pieces are first joined in the cache.
-inline void fill_in_bulk(const window& part, char* out) {
+template <stores Kind>
+void fill_in_bulk(const window& part, char* out) {
     alignas(64) char joined[32 << 10];
     size_t written = 0, held = 0;
     const auto flush = [&] {
-        bulk_copy(out + written, joined, held);
+        bulk_copy<Kind>(out + written, joined, held);
         written += std::exchange(held, 0);
     };
     const auto join = [&](size_t bytes, auto&& write) {
@@ -82,7 +83,7 @@ inline void fill_in_bulk(const window& part, char* out) {
         if (each.convert ? !each.convert->seeks_cheaply() : bytes >= bulk_run) {
             flush();
             each.convert ? each.convert->read(source, from, bytes, out + at)
-                         : bulk_copy(out + at, source + from, bytes);
+                         : bulk_copy<Kind>(out + at, source + from, bytes);
             written += bytes;
         } else if (each.convert) {
             join(bytes, [&](char* to, size_t done, size_t now) {

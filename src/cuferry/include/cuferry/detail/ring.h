@@ -1,6 +1,7 @@
 // A bounded set of pinned chunks, through which pageable data crosses the link.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -99,25 +100,38 @@ public:
             // A quarter stays out of any one stream's reach, so that a stalled stream stalls no other.
             if (made_ < limit_ && ours < limit_ - limit_ / 4) return grow(lock);
             if (!wait) return {};
-            if (!in_flight_.empty()) {
-                lease next = claim(ours ? oldest : in_flight_.begin());
-                lock.unlock();
-                next.in_flight_ = true;
-                next.wait();
-                return next;
-            }
+            if (!in_flight_.empty()) return await(ours ? oldest : in_flight_.begin(), lock);
+        }
+    }
+
+    /// As `take`, but once `ahead` copies are under way on `stream` it waits for the oldest. After `collect`,
+    /// that keeps a transfer to few chunks.
+    lease take_within(size_t ahead, stream_t stream) {
+        auto lock = lock_briefly(mutex_);
+        const auto ours = [&](const chunk& each) { return each.stream == stream; };
+        if (size_t(std::count_if(in_flight_.begin(), in_flight_.end(), ours)) >= ahead)
+            return await(std::find_if(in_flight_.begin(), in_flight_.end(), ours), lock);
+        lock.unlock();
+        return take(stream);
+    }
+
+    /// Notes which copies have ended. One thread asks the driver that much faster than many do.
+    void collect() {
+        const auto lock = lock_briefly(mutex_);
+        for (auto it = in_flight_.begin(); it != in_flight_.end();) {
+            const bool ended = api_.cuEventQuery(it->copied) == 0;
+            if (ended) idle_.push_back(*it);
+            it = ended ? in_flight_.erase(it) : it + 1;
         }
     }
 
     /// Frees the chunks that no transfer is using.
     void trim() {
+        collect();
         std::vector<chunk> spare;
         {
             std::lock_guard<std::mutex> lock(mutex_);
             spare.swap(idle_);
-            for (; !in_flight_.empty() && api_.cuEventQuery(in_flight_.front().copied) == 0;
-                 in_flight_.pop_front())
-                spare.push_back(in_flight_.front());
             made_ -= spare.size();
         }
         returned_.notify_all();
@@ -132,6 +146,14 @@ private:
         const chunk taken = *it;
         in_flight_.erase(it);
         return {*this, taken};
+    }
+
+    lease await(std::deque<chunk>::iterator it, std::unique_lock<std::mutex>& lock) {
+        lease next = claim(it);
+        lock.unlock();
+        next.in_flight_ = true;
+        next.wait();
+        return next;
     }
 
     lease grow(std::unique_lock<std::mutex>& lock) {

@@ -6,7 +6,9 @@
 #include <cstring>
 
 #include "device.h"
+#include "outbox.h"
 #include "pieces.h"
+#include "route.h"
 #include "workers.h"
 
 namespace cuferry::detail {
@@ -39,10 +41,9 @@ public:
     }
 
     size_t bytes() const { return bytes_; }
+    unsigned threads() const { return threads_; }
     /// Whether to copy past the caches.
     bool bulk() const { return bytes_ >= smallest / 2; }
-    /// Threads that call the driver at once put each other to sleep, so they queue here instead.
-    std::unique_lock<std::mutex> take_turn() { return lock_briefly(driver_turn_); }
 
     /// Runs `work(next)` on each thread; `next()` yields windows until there are none, or one thread failed.
     template <class Work>
@@ -134,7 +135,6 @@ private:
     std::atomic<size_t> next_{0};
     size_t full_size_ = 0, ramp_ = 1, bytes_ = 0, direct_bytes_ = 0;
     unsigned threads_ = 1;
-    std::mutex driver_turn_;
 };
 
 inline void copy(const device& owner, address to, address from, size_t bytes, stream_t stream) {
@@ -162,12 +162,15 @@ inline void copy_rows(const device& owner, address to, size_t to_pitch, address 
     owner.api.check(owner.api.cuMemcpy2DAsync(&request, stream), "cuMemcpy2DAsync", width * rows);
 }
 
-/// Returns once the pieces have been read. The data arrives in the order of `stream`.
-inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
-                   stream_t stream, interruption poll = nullptr) {
-    if (!count) return;
-    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0,
-                 owner.staging.chunk_bytes(), stream, poll);
+inline void upload_by(route way, device& owner, address block, const piece* pieces, size_t count,
+                      gaps between, stream_t stream, interruption poll) {
+    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0, way.window, stream,
+                 poll);
+    const auto write = !job.bulk()                  ? fill
+                       : way.kind == stores::cached ? fill_in_bulk<stores::cached>
+                                                    : fill_in_bulk<stores::streaming>;
+    if (job.threads() > 1) owner.staging.collect();
+    outbox filled(stream);
     job.run([&](auto&& next) {
         while (const window* part = next()) {
             const size_t bytes = part->end - part->begin;
@@ -175,14 +178,23 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
                 copy(owner, block + part->begin, address_of(part->first->host), bytes, stream);
                 continue;
             }
-            ring::lease chunk = owner.staging.take(stream);
-            (job.bulk() ? fill_in_bulk : fill)(*part, chunk.data());
-            const auto turn = job.take_turn();
-            chunk.copy(block + part->begin, address_of(chunk.data()), bytes, stream);
+            ring::lease chunk = owner.staging.take_within(way.ahead, stream);
+            write(*part, chunk.data());
+            filled.send({std::move(chunk), block + part->begin, bytes});
         }
     });
     ++owner.count.uploads;
     owner.count.uploaded_bytes += job.bytes();
+}
+
+/// Returns once the pieces have been read. The data arrives in the order of `stream`.
+inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
+                   stream_t stream, interruption poll = nullptr) {
+    if (!count) return;
+    const size_t extent = pieces[count - 1].end() - pieces->offset;
+    const route way =
+        extent < route::least_cached ? route{} : route::choose(extent, workers::limit(), cache_for_devices());
+    upload_by(way, owner, block, pieces, count, between, stream, poll);
 }
 
 /// Returns once the pieces have been written, after all earlier work on `stream`.
@@ -194,6 +206,8 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
     transfer job(owner, pieces, count, 16 << 10, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
+    // Threads that call the driver at once put each other to sleep, so they queue here instead.
+    std::mutex driver_turn;
     job.run([&](auto&& next) {
         ring::lease arriving;
         const window* awaited = nullptr;
@@ -219,7 +233,7 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                 deliver();
                 chunk = std::move(arriving);
             }
-            auto turn = job.take_turn();
+            auto turn = lock_briefly(driver_turn);
             chunk.copy(address_of(chunk.data()), block + part->begin, bytes, stream);
             turn.unlock();
             deliver();
