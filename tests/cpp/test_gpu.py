@@ -27,8 +27,8 @@ def sanitized(program, *arguments):
 
 def test_cases(tmp_path):
     generate_case_headers(tmp_path)
-    names = ("main.cpp", "containers.cu", "eigen.cu", "mirror.cu", "staging.cu", "structs.cu")
-    units = [CASES / name for name in names]
+    names = ("containers", "eigen", "mirror", "staging", "streams", "structs")
+    units = [CASES / "main.cpp", *(CASES / f"{name}.cu" for name in names)]
     objects = [tmp_path / f"{unit.stem}.o" for unit in units]
     with ThreadPoolExecutor() as pool:
         list(

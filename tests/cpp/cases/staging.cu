@@ -32,48 +32,73 @@ TEST(both_routes_carry_every_byte) {
     }
 }
 
-TEST(a_slow_link_gets_no_more_chunks_than_may_wait_for_it) {
-    engine::gpu& device = engine::gpu::get(-1);
-    const engine::device::scope current(device);
-    static bool busy;
-    engine::driver api = device.api;
-    api.cuMemcpyAsync = [](engine::address, engine::address, size_t, engine::stream_t) { return 0; };
-    api.cuEventQuery = [](engine::handle) { return int(busy); };
-    engine::ring chunks(api);
-    busy = true;
-    for (int i = 0; i < 10; ++i) chunks.take_within(3, nullptr).copy(1, 1, 16, nullptr);
-    chunks.trim();
-    CHECK(chunks.pinned_bytes() == 3 * chunks.chunk_bytes());
-    busy = false;
-    chunks.trim();
-    CHECK(chunks.pinned_bytes() == 0);
-}
+/// A ring whose copies do only what `on_copy` does, and end only when the link is not `stalled`.
+struct MockLink {
+    static inline std::function<int(engine::address)> on_copy;
+    static inline bool stalled;
 
-/// A second chunk arrives while the driver is busy with the first.
-TEST(a_chunk_that_is_left_in_the_outbox_is_sent_or_given_back) {
-    static std::function<int(engine::address)> on_copy;
     engine::gpu& device = engine::gpu::get(-1);
-    const engine::device::scope current(device);
+    const engine::device::scope current{device};
     engine::driver api = device.api;
-    api.cuMemcpyAsync = [](engine::address to, engine::address, size_t, engine::stream_t) {
-        return on_copy(to);
-    };
-    for (const int status : {0, int(engine::cu::invalid_value)}) {
-        engine::ring chunks(api);
-        engine::outbox box(nullptr);
-        std::vector<engine::address> copied;
-        on_copy = [&](engine::address to) {
-            if (to == 1) box.send({chunks.take(nullptr), 2, 16});
-            copied.push_back(to);
-            return to == 1 ? status : 0;
+    engine::ring chunks{api};
+    engine::outbox box;
+
+    MockLink() {
+        on_copy = [](engine::address) { return 0; };
+        api.cuMemcpyAsync = [](engine::address to, engine::address, size_t, engine::stream_t) {
+            return on_copy(to);
         };
-        const auto send = [&](engine::address to) { box.send({chunks.take(nullptr), to, 16}); };
-        status ? THROWS("cuMemcpyAsync", send(1)) : send(1);
-        send(3);
-        using order = std::vector<engine::address>;
-        CHECK(copied == (status ? order{1, 3} : order{1, 2, 3}));
-        device.synchronize();
+        api.cuEventQuery = [](engine::handle) { return int(stalled); };
+    }
+    ~MockLink() {
+        stalled = false;
         chunks.trim();
         CHECK(chunks.pinned_bytes() == 0);
     }
+
+    void send(engine::address to) { box.send({chunks.take(nullptr), to, 16}); }
+};
+
+TEST(chunks_count_against_their_stream_whether_filling_or_copying) {
+    for (const size_t most : {size_t(5), ~size_t(0)}) {
+        MockLink link;
+        link.stalled = true;
+        for (int i = 0; i < 3; ++i) link.send(1);
+        std::vector<engine::ring::lease> filling;
+        while (auto next = link.chunks.take(nullptr, false, most)) filling.push_back(std::move(next));
+        CHECK(3 + filling.size() == std::min<size_t>(most, 28));
+        const cuferry::stream other;
+        CHECK(bool(link.chunks.take(other, false)));
+        CHECK(!link.chunks.take(nullptr, false, most)); // Not even the idle one.
+        CHECK(bool(link.chunks.take(nullptr, true, most)));
+    }
+}
+
+// In these, a call from within the driver stands for another thread's.
+TEST(a_chunk_that_is_left_in_the_outbox_is_sent_or_given_back) {
+    using order = std::vector<engine::address>;
+    for (const int status : {0, int(engine::cu::invalid_value)}) {
+        MockLink link;
+        order copied;
+        link.on_copy = [&](engine::address to) {
+            if (to == 1) link.send(2);
+            copied.push_back(to);
+            return to == 1 ? status : 0;
+        };
+        status ? THROWS("cuMemcpyAsync", link.send(1)) : link.send(1);
+        link.send(3);
+        CHECK(copied == (status ? order{1, 3} : order{1, 2, 3}));
+    }
+}
+
+TEST(no_thread_serves_the_others_for_a_whole_upload) {
+    MockLink link;
+    size_t depth = 0, copies = 0, by_the_first = 0;
+    link.on_copy = [&](engine::address) {
+        by_the_first += depth++ == 0;
+        if (++copies < 200) link.send(1);
+        return --depth, 0;
+    };
+    link.send(1);
+    CHECK(copies == 200 && by_the_first == 1 + engine::outbox::shift);
 }

@@ -15,36 +15,42 @@ public:
         size_t bytes;
     };
 
-    explicit outbox(stream_t stream) : stream_(stream) {}
+    /// After this many chunks the next thread takes over, so that the caller gets to hear of Ctrl-C.
+    static constexpr size_t shift = 32;
 
     /// Once every call has returned, every copy has been started, or one call has thrown.
     void send(parcel mine) {
         auto lock = lock_briefly(mutex_);
-        if (std::exchange(attended_, true)) return left_.push_back(std::move(mine));
+        if (attended_ && served_ < shift) return left_.push_back(std::move(mine));
+        const size_t turn = ++turn_;
+        attended_ = true, served_ = 0;
         lock.unlock();
         try {
             start(std::move(mine));
-            for (std::vector<parcel> batch; !(batch = take_left(false)).empty();)
+            for (std::vector<parcel> batch; !(batch = take_left(turn)).empty();)
                 for (parcel& each : batch) start(std::move(each));
         } catch (...) {
-            take_left(true); // Other threads may be waiting for these chunks.
+            while (!take_left(turn).empty()) continue; // Other threads may be waiting for these chunks.
             throw;
         }
     }
 
 private:
-    void start(parcel one) { one.chunk.copy(one.to, address_of(one.chunk.data()), one.bytes, stream_); }
+    static void start(parcel one) { one.chunk.copy(one.to, address_of(one.chunk.data()), one.bytes); }
 
-    std::vector<parcel> take_left(bool leaving) {
+    /// None ends the turn.
+    std::vector<parcel> take_left(size_t turn) {
         const auto lock = lock_briefly(mutex_);
-        attended_ = !leaving && !left_.empty();
+        if (turn != turn_) return {};
+        attended_ = !left_.empty();
+        served_ += left_.size();
         return std::exchange(left_, {});
     }
 
-    const stream_t stream_;
     std::mutex mutex_;
     std::vector<parcel> left_;
     bool attended_ = false;
+    size_t turn_ = 0, served_ = 0;
 };
 
 } // namespace cuferry::detail

@@ -22,34 +22,35 @@ class ring {
     };
 
 public:
-    /// One thread's use of one chunk. The chunk is not handed out again until its copy has ended.
+    /// One use of one chunk, on one stream. The chunk is not handed out again until its copy has ended.
     class lease {
     public:
         lease() = default;
-        lease(ring& owner, chunk held) : owner_(&owner), chunk_(held) {}
+        lease(ring& owner, chunk held, stream_t stream) : owner_(&owner), chunk_(held), stream_(stream) {}
         lease(lease&& other) noexcept { *this = std::move(other); }
         lease& operator=(lease&& other) noexcept {
             std::swap(owner_, other.owner_);
             std::swap(chunk_, other.chunk_);
+            std::swap(stream_, other.stream_);
             std::swap(in_flight_, other.in_flight_);
             return *this;
         }
         ~lease() {
-            if (owner_) owner_->put_back(chunk_, in_flight_);
+            if (owner_) owner_->put_back(chunk_, in_flight_, stream_);
         }
 
         explicit operator bool() const { return owner_ != nullptr; }
         char* data() const { return chunk_.bytes; }
 
         /// Starts a copy that reads or writes this chunk.
-        void copy(address to, address from, size_t bytes, stream_t stream) {
+        void copy(address to, address from, size_t bytes) {
             const driver& api = owner_->api_;
-            api.check(api.cuMemcpyAsync(to, from, bytes, stream), "cuMemcpyAsync", bytes);
-            if (const int status = api.cuEventRecord(chunk_.copied, stream)) {
-                api.cuStreamSynchronize(stream);
+            api.check(api.cuMemcpyAsync(to, from, bytes, stream_), "cuMemcpyAsync", bytes);
+            if (const int status = api.cuEventRecord(chunk_.copied, stream_)) {
+                api.cuStreamSynchronize(stream_);
                 api.fail(status, "cuEventRecord", 0);
             }
-            chunk_.stream = stream;
+            chunk_.stream = stream_;
             in_flight_ = true;
         }
 
@@ -62,6 +63,7 @@ public:
         friend class ring;
         ring* owner_ = nullptr;
         chunk chunk_;
+        stream_t stream_ = nullptr;
         bool in_flight_ = false;
     };
 
@@ -77,49 +79,49 @@ public:
         return made_ * chunk_bytes_;
     }
 
-    /// A thread that already holds a lease must pass `wait = false`, and may then get none.
-    lease take(stream_t stream, bool wait = true) {
+    /// A thread that already holds a lease must pass `wait = false`, and may then get none. The stream gets
+    /// no more than `most` chunks, whether they are being filled or copied.
+    lease take(stream_t stream, bool wait = true, size_t most = ~size_t(0)) {
+        // An eighth stays out of any one stream's reach, so that a stalled stream stalls no other.
+        most = std::min(most, limit_ - limit_ / 8);
+        const auto ours = [&](const chunk& each) { return each.stream == stream; };
         auto lock = lock_briefly(mutex_);
         for (;; returned_.wait(lock)) {
+            const bool more = size_t(std::count(leased_.begin(), leased_.end(), stream) +
+                                     std::count_if(in_flight_.begin(), in_flight_.end(), ours)) < most;
+            const auto usable = [&](const chunk& each) { return (more || ours(each)) && has_ended(each); };
             // Once the device has caught up, the chunk that it used last is the one still in the cache.
-            if (idle_.empty() && !in_flight_.empty() && api_.cuEventQuery(in_flight_.back().copied) == 0)
-                return claim(std::prev(in_flight_.end()));
-            if (!idle_.empty()) {
+            if (idle_.empty() && !in_flight_.empty() && usable(in_flight_.back()))
+                return claim(std::prev(in_flight_.end()), stream);
+            if (more && !idle_.empty()) {
+                leased_.push_back(stream);
                 const chunk free = idle_.back();
                 idle_.pop_back();
-                return {*this, free};
+                return {*this, free, stream};
             }
             // Copies on one stream end in order, so only the oldest of each run is worth asking about.
-            auto oldest = in_flight_.end();
-            size_t ours = 0;
-            for (auto it = in_flight_.begin(); it != in_flight_.end(); ++it) {
-                const bool first = it == in_flight_.begin() || std::prev(it)->stream != it->stream;
-                if (first && api_.cuEventQuery(it->copied) == 0) return claim(it);
-                if (it->stream == stream && ours++ == 0) oldest = it;
-            }
-            // A quarter stays out of any one stream's reach, so that a stalled stream stalls no other.
-            if (made_ < limit_ && ours < limit_ - limit_ / 4) return grow(lock);
+            for (auto it = in_flight_.begin(); it != in_flight_.end(); ++it)
+                if ((it == in_flight_.begin() || std::prev(it)->stream != it->stream) && usable(*it))
+                    return claim(it, stream);
+            if (more && made_ < limit_) return grow(lock, stream);
             if (!wait) return {};
-            if (!in_flight_.empty()) return await(ours ? oldest : in_flight_.begin(), lock);
+            auto oldest = std::find_if(in_flight_.begin(), in_flight_.end(), ours);
+            if (more && oldest == in_flight_.end()) oldest = in_flight_.begin();
+            if (oldest != in_flight_.end()) {
+                lease next = claim(oldest, stream);
+                lock.unlock();
+                next.in_flight_ = true;
+                next.wait();
+                return next;
+            }
         }
-    }
-
-    /// As `take`, but once `ahead` copies are under way on `stream` it waits for the oldest. After `collect`,
-    /// that keeps a transfer to few chunks.
-    lease take_within(size_t ahead, stream_t stream) {
-        auto lock = lock_briefly(mutex_);
-        const auto ours = [&](const chunk& each) { return each.stream == stream; };
-        if (size_t(std::count_if(in_flight_.begin(), in_flight_.end(), ours)) >= ahead)
-            return await(std::find_if(in_flight_.begin(), in_flight_.end(), ours), lock);
-        lock.unlock();
-        return take(stream);
     }
 
     /// Notes which copies have ended. One thread asks the driver that much faster than many do.
     void collect() {
         const auto lock = lock_briefly(mutex_);
         for (auto it = in_flight_.begin(); it != in_flight_.end();) {
-            const bool ended = api_.cuEventQuery(it->copied) == 0;
+            const bool ended = has_ended(*it);
             if (ended) idle_.push_back(*it);
             it = ended ? in_flight_.erase(it) : it + 1;
         }
@@ -142,21 +144,19 @@ public:
     }
 
 private:
-    lease claim(std::deque<chunk>::iterator it) {
+    bool has_ended(const chunk& used) const { return api_.cuEventQuery(used.copied) == 0; }
+
+    lease claim(std::deque<chunk>::iterator it, stream_t stream) {
+        leased_.push_back(stream);
         const chunk taken = *it;
         in_flight_.erase(it);
-        return {*this, taken};
+        return {*this, taken, stream};
     }
 
-    lease await(std::deque<chunk>::iterator it, std::unique_lock<std::mutex>& lock) {
-        lease next = claim(it);
-        lock.unlock();
-        next.in_flight_ = true;
-        next.wait();
-        return next;
-    }
+    void end_lease(stream_t stream) { leased_.erase(std::find(leased_.begin(), leased_.end(), stream)); }
 
-    lease grow(std::unique_lock<std::mutex>& lock) {
+    lease grow(std::unique_lock<std::mutex>& lock, stream_t stream) {
+        leased_.push_back(stream);
         ++made_;
         lock.unlock();
         chunk fresh;
@@ -164,17 +164,19 @@ private:
         int status = api_.cuEventCreate(&fresh.copied, cu::disable_timing);
         if (status == 0) status = api_.cuMemHostAlloc(&bytes, chunk_bytes_, cu::portable);
         fresh.bytes = static_cast<char*>(bytes);
-        if (status == 0) return {*this, fresh};
+        if (status == 0) return {*this, fresh, stream};
         if (fresh.copied) api_.cuEventDestroy(fresh.copied);
         lock.lock();
         --made_;
+        end_lease(stream);
         returned_.notify_all();
         api_.fail(status, "cuMemHostAlloc", chunk_bytes_, " The memory was for staging a transfer.");
     }
 
-    void put_back(const chunk& used, bool in_flight) {
+    void put_back(const chunk& used, bool in_flight, stream_t stream) {
         {
             const auto lock = lock_briefly(mutex_);
+            end_lease(stream);
             in_flight ? in_flight_.push_back(used) : idle_.push_back(used);
         }
         returned_.notify_all();
@@ -186,6 +188,8 @@ private:
     std::condition_variable returned_;
     std::vector<chunk> idle_;
     std::deque<chunk> in_flight_;
+    /// The stream of each lease.
+    std::vector<stream_t> leased_;
     size_t made_ = 0;
 };
 

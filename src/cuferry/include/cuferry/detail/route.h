@@ -32,13 +32,13 @@ struct route {
                                  unlimited = ~std::size_t(0);
 
     stores kind = stores::streaming;
-    /// The most bytes in one chunk, and the most chunks that wait for the link.
-    std::size_t window = unlimited, ahead = unlimited;
+    /// The most bytes in one chunk, and the most chunks in use.
+    std::size_t window = unlimited, chunks = unlimited;
 
     static route choose(std::size_t bytes, unsigned threads, std::size_t cache) {
         if (bytes < least_cached || threads < 12 || cache < 256 * mib) return {};
         // Larger windows cost fewer calls to the driver, but longer to warm.
-        return bytes < 512 * mib ? route{stores::cached, mib, 8} : route{stores::cached, 2 * mib, 4};
+        return bytes < 512 * mib ? route{stores::cached, mib, 24} : route{stores::cached, 2 * mib, 20};
     }
 };
 

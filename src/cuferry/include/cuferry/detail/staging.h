@@ -170,7 +170,7 @@ inline void upload_by(route way, device& owner, address block, const piece* piec
                        : way.kind == stores::cached ? fill_in_bulk<stores::cached>
                                                     : fill_in_bulk<stores::streaming>;
     if (job.threads() > 1) owner.staging.collect();
-    outbox filled(stream);
+    outbox filled;
     job.run([&](auto&& next) {
         while (const window* part = next()) {
             const size_t bytes = part->end - part->begin;
@@ -178,7 +178,7 @@ inline void upload_by(route way, device& owner, address block, const piece* piec
                 copy(owner, block + part->begin, address_of(part->first->host), bytes, stream);
                 continue;
             }
-            ring::lease chunk = owner.staging.take_within(way.ahead, stream);
+            ring::lease chunk = owner.staging.take(stream, true, way.chunks);
             write(*part, chunk.data());
             filled.send({std::move(chunk), block + part->begin, bytes});
         }
@@ -234,7 +234,7 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                 chunk = std::move(arriving);
             }
             auto turn = lock_briefly(driver_turn);
-            chunk.copy(address_of(chunk.data()), block + part->begin, bytes, stream);
+            chunk.copy(address_of(chunk.data()), block + part->begin, bytes);
             turn.unlock();
             deliver();
             arriving = std::move(chunk);
