@@ -30,13 +30,13 @@ def kibibytes(key):
 
 source = numpy.ones(2**30, "u1")
 rows = list(source[: 100_000 * ({length} + 64)].reshape(100_000, -1)[:, :{length}])
-cf.to_device(source).close()  # It fills the staging ring.
+cf.to_device(source).close()  # It starts the threads.
 cf.to_device(rows[:2]).close()
 cf.synchronize()
-before = kibibytes("VmRSS")
+before = 1024 * kibibytes("VmRSS") - cf.stats().staging_bytes
 value = cf.to_device(rows)
 cf.synchronize()
-print(1024 * (kibibytes("VmHWM") - before) / len(rows))
+print((1024 * kibibytes("VmHWM") - cf.stats().staging_bytes - before) / len(rows))
 """
 START = """
 import sys, time, numpy, cuferry as cf

@@ -151,7 +151,7 @@ def race_rows(report, count, longest, rounds):
 
 @row("rows", "100,000 float32 rows of 1 to 127 values", two_cores=True)
 def short_rows(report):
-    race_rows(report, 100_000, 127, rounds=9)
+    race_rows(report, 100_000, 127, rounds=25)
     report.faster_than(*FLATTENERS, at_least=15)
     report.faster_than(JOIN)
     report.share_of_link()
