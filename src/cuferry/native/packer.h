@@ -129,7 +129,7 @@ private:
     std::vector<std::unique_ptr<column>> columns_;
 };
 
-/// Runs of this many bytes start where a kernel's widest loads, and whole cache lines, do.
+/// Runs of this many bytes, a power of two, start where a kernel's widest loads, and whole cache lines, do.
 constexpr size_t long_run = 4096;
 
 constexpr size_t run_align(size_t bytes, size_t align) {

@@ -11,13 +11,16 @@ constexpr size_t grain = 512, fewest = 8192;
 /// A span or a pointer within an element.
 struct port {
     size_t offset;
-    const node* type;
+    bool is_span;
+    /// What it leads to, with that type's size and alignment at hand.
+    const node* target;
+    size_t size, align;
 };
 
 /// False if the type is not of the simple kind. `tracking` says that objects held by value have identities.
 bool find_ports(const node& type, size_t offset, bool tracking, std::vector<port>& ports) {
     if (type.what == kind::pointer || (type.what == kind::span && type.element->flat)) {
-        ports.push_back({offset, &type});
+        ports.push_back({offset, type.is_view(), type.element, type.element->size, type.element->align});
         return ports.size() <= 64;
     }
     const auto inside = [&](const node& inner, size_t at) {
@@ -34,12 +37,17 @@ bool find_ports(const node& type, size_t offset, bool tracking, std::vector<port
     return type.flat || type.axes.size() == 1;
 }
 
+bool gather_parts(const node& type, PyObject* value, char* out, PyObject**& found);
+
 /// Writes the flat members, and notes the object at each port.
-bool gather(const node& type, PyObject* value, char* out, PyObject**& found) {
-    if (type.what == kind::scalar) return put_number(type.scalar, value, out);
-    if (type.flat) return write_quickly(type, value, out);
-    if (type.what == kind::pointer) return *found++ = value == Py_None ? nullptr : value, true;
+[[gnu::always_inline]] inline bool gather(const node& type, PyObject* value, char* out, PyObject**& found) {
     if (type.what == kind::span) return *found++ = value, is_verbatim(value, *type.element, 1);
+    if (type.what == kind::scalar) return put_number(type.scalar, value, out);
+    if (type.what == kind::pointer) return *found++ = value == Py_None ? nullptr : value, true;
+    return type.flat ? write_quickly(type, value, out) : gather_parts(type, value, out, found);
+}
+
+bool gather_parts(const node& type, PyObject* value, char* out, PyObject**& found) {
     if (type.what == kind::array) {
         if (!is_sequence(value) || size_t(PySequence_Fast_GET_SIZE(value)) != type.axes[0].extent)
             return false;
@@ -63,12 +71,68 @@ struct source {
     size_t length;
 };
 
-/// What the elements before a chunk add to the image.
+/// What a chunk adds to the image or, once they are summed, what those before it do.
 struct tally {
     size_t runs = 0, links = 0, leaves_end = 0;
-    /// For the chunk itself: whether all its runs follow each other with no padding.
-    bool tight = true;
+    /// The bits that are set in the size of any of the chunk's own runs.
+    size_t size_bits = 0;
 };
+
+/// Where a chunk's additions go.
+struct targets {
+    region* regions;
+    piece* pieces;
+    place* relocations;
+    packer::link* links;
+    size_t leaves_end;
+};
+
+// The passes take values, not a closure, which the compiler would read again after each store.
+
+/// The only pass that touches the objects, since doing so misses the cache.
+bool first_pass(const node& element, const std::vector<port>& ports, PyObject* const* values, size_t count,
+                char* out, PyObject** found, source* sources, tally& result) {
+    const port *const first = ports.data(), *const last = first + ports.size();
+    tally added;
+    for (size_t i = 0; i < count; ++i, out += element.size) {
+        prefetch_ahead(element, values, i, count);
+        PyObject* const* object = found;
+        if (!gather(element, values[i], out, found)) return false;
+        for (const port* each = first; each != last; ++each, ++object) {
+            if (!each->is_span) {
+                added.links += *object != nullptr;
+                continue;
+            }
+            const size_t length = size_t(PyArray_DIM(as_array(*object), 0)), bytes = length * each->size;
+            *sources++ = {PyArray_DATA(as_array(*object)), length};
+            added.runs += bytes != 0, added.leaves_end += bytes, added.size_bits |= bytes;
+        }
+    }
+    return result = added, true;
+}
+
+/// Places the runs of `count` elements of `size` bytes, which lie at `start` and are written through `out`.
+void second_pass(size_t size, const std::vector<port>& ports, size_t count, place start, char* out,
+                 PyObject* const* found, const source* sources, targets to) {
+    const port *const first = ports.data(), *const last = first + ports.size();
+    for (size_t i = 0; i < count; ++i, start += size, out += size)
+        for (const port* each = first; each != last; ++each, ++found) {
+            const place slot = start + each->offset;
+            if (!each->is_span) {
+                if (*found) *to.links++ = {each->target, *found, slot};
+                continue;
+            }
+            const auto [data, length] = *sources++;
+            const size_t bytes = length * each->size;
+            const place leaf = place_run(to.leaves_end, bytes, each->align);
+            *to.regions++ = {leaf, length, slot, each->target, 0, form::array, arrangement::run};
+            if (!bytes) continue;
+            *to.pieces++ = {leaf, bytes, data, nullptr};
+            *to.relocations++ = slot;
+            store(out + each->offset, leaf);
+            store(out + each->offset + 8, length);
+        }
+}
 
 bool worth_sharing(size_t count) { return references::shareable && count >= fewest; }
 
@@ -78,42 +142,22 @@ bool packer::write_in_bulk(const node& element, PyObject* const* values, size_t 
     std::vector<port> ports;
     if (!worth_sharing(count) || start < in_frame || !find_ports(element, 0, tracking_, ports)) return false;
     const size_t width = ports.size(), chunks = (count + grain - 1) / grain;
-    const size_t spans =
-        size_t(std::count_if(ports.begin(), ports.end(), [](auto& each) { return each.type->is_view(); }));
-    size_t align = 0;
+    size_t spans = 0, align = 1;
     for (const port& each : ports)
-        if (each.type->is_view()) align = std::max(align, each.type->element->align);
+        if (each.is_span) ++spans, align = std::max(align, each.align);
     buffer<source> sources;
     sources.extend(count * spans);
     std::vector<tally> tallies(chunks + 1);
 
-    // The only pass that touches the objects, since doing so misses the cache.
     std::atomic<bool> simple{true};
-    const auto survey = [&](size_t begin, size_t end, PyObject** next) {
-        tally added;
-        source* noted = sources.begin() + begin * spans;
-        for (size_t i = begin; i < end; ++i) {
-            prefetch_ahead(element, values, i, end);
-            PyObject* const* held = next;
-            if (!simple || !gather(element, values[i], at(start + i * element.size), next))
-                return simple = false;
-            for (const port& each : ports) {
-                PyObject* const object = *held++;
-                if (!each.type->is_view()) {
-                    added.links += object != nullptr;
-                    continue;
-                }
-                *noted = {PyArray_DATA(as_array(object)), size_t(PyArray_DIM(as_array(object), 0))};
-                const size_t bytes = noted++->length * each.type->element->size;
-                added.runs += bytes != 0;
-                added.leaves_end += bytes;
-                added.tight = added.tight && bytes < long_run && !(bytes & (align - 1));
-            }
-        }
-        tallies[begin / grain + 1] = added;
-        return true;
+    const auto find = [&](size_t begin, size_t end, PyObject** objects) {
+        if (simple &&
+            first_pass(element, ports, values + begin, end - begin, at(start + begin * element.size), objects,
+                       sources.begin() + begin * spans, tallies[begin / grain + 1]))
+            return true;
+        return simple = false;
     };
-    PyObject* const* const found = out_.sources.hold_found(count, width, grain, survey);
+    PyObject* const* const found = out_.sources.hold_found(count, width, grain, find);
     if (!simple) return false;
 
     tallies[0].leaves_end = leaves_end_;
@@ -121,43 +165,27 @@ bool packer::write_in_bulk(const node& element, PyObject* const* values, size_t 
         const tally& before = tallies[chunk];
         tally& after = tallies[chunk + 1];
         after.runs += before.runs, after.links += before.links, after.leaves_end += before.leaves_end;
-        if (!spans || (after.tight && !(before.leaves_end & (align - 1)))) continue;
+        const bool unpadded =
+            after.size_bits < long_run && (after.size_bits | before.leaves_end) % align == 0;
+        if (unpadded) continue;
         after.leaves_end = before.leaves_end;
-        const source* noted = sources.begin() + chunk * grain * spans;
+        const source* next = sources.begin() + chunk * grain * spans;
         for (size_t i = chunk * grain; i < std::min(count, (chunk + 1) * grain); ++i)
             for (const port& each : ports)
-                if (each.type->is_view())
-                    place_run(after.leaves_end, noted++->length * each.type->element->size,
-                              each.type->element->align);
+                if (each.is_span) place_run(after.leaves_end, next++->length * each.size, each.align);
     }
     const tally& total = tallies.back();
     leaves_end_ = total.leaves_end;
 
-    region* const regions = table_.leaves.extend(count * spans);
-    piece* const pieces = out_.pieces.extend(total.runs);
-    place* const relocations = out_.relocations.extend(total.runs);
-    link* const links = links_.extend(total.links);
+    const targets all{table_.leaves.extend(count * spans), out_.pieces.extend(total.runs),
+                      out_.relocations.extend(total.runs), links_.extend(total.links), 0};
     parallel_for(count, grain, [&](size_t begin, size_t end) {
-        tally done = tallies[begin / grain];
-        for (size_t i = begin, run = begin * spans; i < end; ++i)
-            for (size_t p = 0; p < width; ++p) {
-                const node& inner = *ports[p].type->element;
-                const place slot = start + i * element.size + ports[p].offset;
-                if (!ports[p].type->is_view()) {
-                    if (PyObject* const object = found[i * width + p])
-                        links[done.links++] = {&inner, object, slot};
-                    continue;
-                }
-                const auto [data, length] = sources[run];
-                const size_t bytes = length * inner.size;
-                const place leaf = place_run(done.leaves_end, bytes, inner.align);
-                regions[run++] = {leaf, length, slot, &inner, 0, form::array, arrangement::run};
-                if (!bytes) continue;
-                pieces[done.runs] = {leaf, bytes, data, nullptr};
-                relocations[done.runs++] = slot;
-                store(at(slot), leaf);
-                store(at(slot) + 8, length);
-            }
+        const tally& before = tallies[begin / grain];
+        const place first = start + begin * element.size;
+        second_pass(element.size, ports, end - begin, first, at(first), found + begin * width,
+                    sources.begin() + begin * spans,
+                    {all.regions + begin * spans, all.pieces + before.runs, all.relocations + before.runs,
+                     all.links + before.links, before.leaves_end});
     });
     return true;
 }

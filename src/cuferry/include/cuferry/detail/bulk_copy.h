@@ -19,7 +19,7 @@ constexpr std::size_t bulk_run = 2048;
 /// only for runs larger than any chunk of the ring.
 enum class stores { streaming, cached };
 
-/// As `memcpy`, for a source that is not in the cache.
+/// As `memcpy`, for a source that is not in the cache. Others see the bytes only after `end_bulk_copies`.
 template <stores Kind = stores::streaming>
 void bulk_copy(char* to, const char* from, std::size_t bytes) {
 #ifdef CUFERRY_STREAMING_STORES
@@ -48,10 +48,15 @@ void bulk_copy(char* to, const char* from, std::size_t bytes) {
             for (std::size_t at = 0; at < page; at += line)
                 for (std::size_t start = 0; start < pages; start += page) copy_line(start + at, pages);
         for (; bytes >= line; to += line, from += line, bytes -= line) copy_line(0, page);
-        asm volatile("sfence" ::: "memory");
     }
 #endif
     std::memcpy(to, from, bytes);
+}
+
+inline void end_bulk_copies() {
+#ifdef CUFERRY_STREAMING_STORES
+    asm volatile("sfence" ::: "memory");
+#endif
 }
 
 } // namespace cuferry::detail

@@ -36,14 +36,18 @@ struct window {
     bool direct;
 };
 
+/// Asking twice for a short piece's last line costs less than a branch on its length would.
+[[gnu::always_inline]] inline void prefetch_start(const piece& each) {
+    for (size_t line = 0; line <= 512; line += 64)
+        __builtin_prefetch(static_cast<const char*>(each.host) + std::min(line, each.bytes - 1));
+}
+
 /// Calls `visit(piece, from, bytes, at)` for each piece's share of a window; `at` counts from its start.
 template <class Visit>
 void for_each_share(const window& part, Visit&& visit) {
-    constexpr std::ptrdiff_t ahead = 8;
+    constexpr std::ptrdiff_t ahead = 12;
     for (const piece* each = part.first; each != part.last; ++each) {
-        if (part.last - each > ahead)
-            for (size_t line = 0; line < std::min<size_t>(each[ahead].bytes, 512); line += 64)
-                __builtin_prefetch(static_cast<const char*>(each[ahead].host) + line);
+        if (part.last - each > ahead) prefetch_start(each[ahead]);
         const size_t begin = std::max(each->offset, part.begin), end = std::min(each->end(), part.end);
         if (begin < end) visit(*each, begin - each->offset, end - begin, begin - part.begin);
     }
@@ -65,7 +69,8 @@ inline void fill(const window& part, char* out) {
 /// As `fill`, for `bulk_copy`'s kind of target. Short pieces are first joined in the cache.
 template <stores Kind>
 void fill_in_bulk(const window& part, char* out) {
-    alignas(64) char joined[32 << 10];
+    constexpr size_t line = 64;
+    alignas(line) char joined[32 << 10];
     size_t written = 0, held = 0;
     const auto flush = [&] {
         bulk_copy<Kind>(out + written, joined, held);
@@ -77,24 +82,34 @@ void fill_in_bulk(const window& part, char* out) {
             if ((held += now) == sizeof joined) flush();
         }
     };
-    for_each_share(part, [&](const piece& each, size_t from, size_t bytes, size_t at) {
-        join(at - written - held, [](char* to, size_t, size_t now) { std::memset(to, 0, now); });
-        const char* const source = static_cast<const char*>(each.host);
-        if (each.convert ? !each.convert->seeks_cheaply() : bytes >= bulk_run) {
+    const auto add_short = [&](const char* source, size_t bytes) {
+        // Writing often, and only whole lines, lets the stores drain while the next pieces are fetched.
+        if (held >= bulk_run + line) {
+            const size_t rest = reinterpret_cast<std::uintptr_t>(out + written + held) % line;
+            held -= rest;
+            const char* const kept = joined + held;
             flush();
-            each.convert ? each.convert->read(source, from, bytes, out + at)
-                         : bulk_copy<Kind>(out + at, source + from, bytes);
-            written += bytes;
-        } else if (each.convert) {
-            join(bytes, [&](char* to, size_t done, size_t now) {
+            std::memcpy(joined, kept, held = rest);
+        }
+        std::memmove(joined + held, source, bytes);
+        held += bytes;
+    };
+    for_each_share(part, [&](const piece& each, size_t from, size_t bytes, size_t at) {
+        if (const size_t gap = at - written - held)
+            join(gap, [](char* to, size_t, size_t now) { std::memset(to, 0, now); });
+        const char* const source = static_cast<const char*>(each.host);
+        if (!each.convert && bytes < bulk_run) return add_short(source + from, bytes);
+        if (each.convert && each.convert->seeks_cheaply())
+            return join(bytes, [&](char* to, size_t done, size_t now) {
                 each.convert->read(source, from + done, now, to);
             });
-        } else {
-            join(bytes,
-                 [&](char* to, size_t done, size_t now) { std::memmove(to, source + from + done, now); });
-        }
+        flush();
+        each.convert ? each.convert->read(source, from, bytes, out + at)
+                     : bulk_copy<Kind>(out + at, source + from, bytes);
+        written += bytes;
     });
     flush();
+    end_bulk_copies();
 }
 
 } // namespace cuferry::detail

@@ -220,6 +220,7 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                                if (job.bulk()) return bulk_copy(to, arriving.data() + at, bytes);
                                std::memcpy(to, arriving.data() + at, bytes);
                            });
+            end_bulk_copies();
         };
         while (const window* part = next()) {
             const size_t bytes = part->end - part->begin;
