@@ -5,8 +5,8 @@
 
 namespace cuferry::detail {
 
-/// The driver serves one thread at a time, and is several times faster for the one that called it last. So a
-/// thread that finds another there leaves its chunk to that one, and goes on filling.
+/// The driver serves one thread at a time, and is fastest for the one that called it last. So a thread that
+/// finds another there leaves its chunk to that one, and goes on filling.
 class outbox {
 public:
     struct parcel {
@@ -38,7 +38,7 @@ public:
 private:
     static void start(parcel one) { one.chunk.copy(one.to, address_of(one.chunk.data()), one.bytes); }
 
-    /// None ends the turn.
+    /// An empty batch ends the turn.
     std::vector<parcel> take_left(size_t turn) {
         const auto lock = lock_briefly(mutex_);
         if (turn != turn_) return {};
