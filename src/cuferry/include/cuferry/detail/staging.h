@@ -24,11 +24,15 @@ class transfer {
 public:
     static constexpr size_t any_gap = ~size_t(0);
 
-    /// A window has at most `largest` bytes, and spans no gap above `bridge`. `any_gap` promises that pieces
-    /// do not overlap.
-    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t largest, stream_t stream,
-             interruption poll)
-        : owner_(owner), stream_(stream), poll_(poll) {
+    /// The least that is worth a call to the driver.
+    static constexpr size_t worth_a_call = size_t(256) << 10;
+
+    /// Windows are cut to between `smallest` and `largest` bytes, and span no gap above `bridge`. `any_gap`
+    /// promises that pieces do not overlap.
+    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t smallest, size_t largest,
+             stream_t stream, interruption poll)
+        : owner_(owner), stream_(stream), poll_(poll), smallest_(smallest) {
+        const size_t per_thread = smallest + smallest / 2; // Less is not worth waking one for.
         const piece* const last = pieces + count;
         const size_t extent = last[-1].end() - pieces->offset;
         const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
@@ -43,7 +47,7 @@ public:
     size_t bytes() const { return bytes_; }
     unsigned threads() const { return threads_; }
     /// Whether to copy past the caches.
-    bool bulk() const { return bytes_ >= smallest / 2; }
+    bool bulk() const { return bytes_ >= worth_a_call / 2; }
 
     /// Runs `work(next)` on each thread; `next()` yields windows until there are none, or one thread failed.
     template <class Work>
@@ -70,11 +74,8 @@ public:
     }
 
 private:
-    /// The least that is worth a call to the driver, and the least that is worth waking a thread for.
-    static constexpr size_t smallest = size_t(256) << 10, per_thread = size_t(384) << 10;
-
     bool is_pinned(const piece& each) const {
-        if (each.convert || each.bytes < smallest) return false;
+        if (each.convert || each.bytes < worth_a_call) return false;
         const address start = address_of(each.host);
         return owner_.locate(start).type == cu::host_memory &&
                owner_.locate(start + each.bytes - 1).type == cu::host_memory;
@@ -91,7 +92,7 @@ private:
     size_t next_size() const {
         if (windows_.size() >= ramp_) return full_size_;
         return std::min(full_size_,
-                        std::max(round_up(full_size_ / ramp_ * (windows_.size() + 1), 4096), smallest));
+                        std::max(round_up(full_size_ / ramp_ * (windows_.size() + 1), 4096), smallest_));
     }
 
     /// Makes windows for a piece that fills one or more, or for as many small pieces as fit in one.
@@ -130,6 +131,7 @@ private:
     device& owner_;
     const stream_t stream_;
     const interruption poll_;
+    const size_t smallest_;
     std::chrono::steady_clock::time_point polled_{};
     std::vector<window> windows_;
     std::atomic<size_t> next_{0};
@@ -164,8 +166,8 @@ inline void copy_rows(const device& owner, address to, size_t to_pitch, address 
 
 inline void upload_by(route way, device& owner, address block, const piece* pieces, size_t count,
                       gaps between, stream_t stream, interruption poll) {
-    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0, way.window, stream,
-                 poll);
+    transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0,
+                 transfer::worth_a_call, way.window, stream, poll);
     const auto write = !job.bulk()                  ? fill
                        : way.kind == stores::cached ? fill_in_bulk<stores::cached>
                                                     : fill_in_bulk<stores::streaming>;
@@ -201,11 +203,15 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
 inline void download(device& owner, address block, const piece* pieces, size_t count, stream_t stream,
                      interruption poll = nullptr) {
     if (!count) return;
+    // Each thread calls the driver and waits in it, so many threads do better with fewer, larger windows.
+    const size_t extent = pieces[count - 1].end() - pieces->offset;
+    const size_t smallest = transfer::worth_a_call * (extent < size_t(6) << 20 ? 1 : 2);
     // Fetching a short gap costs less than starting another copy. Small windows are still in the cache
     // when their threads get to them.
-    transfer job(owner, pieces, count, 16 << 10, size_t(2) << 20, stream, poll);
+    transfer job(owner, pieces, count, 16 << 10, smallest, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
+    if (job.threads() > 1) owner.staging.collect();
     // Threads that call the driver at once put each other to sleep, so they queue here instead.
     std::mutex driver_turn;
     job.run([&](auto&& next) {
