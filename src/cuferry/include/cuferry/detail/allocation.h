@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "device.h"
+#include "turn.h"
 
 namespace cuferry::detail {
 
@@ -38,6 +39,9 @@ public:
     memory kind() const { return kind_; }
     address start() const { return start_; }
     size_t bytes() const { return bytes_; }
+
+    /// What a `turn` holds from an operation's first `begin` to its last `end`.
+    std::recursive_mutex& turn_lock() { return turn_lock_; }
 
     /// Makes `on` wait for earlier work on this memory.
     void begin(queue on) {
@@ -163,6 +167,7 @@ private:
     const bool foreign_ = false;
     std::shared_ptr<void> keeper_;
 
+    std::recursive_mutex turn_lock_;
     std::mutex mutex_;
     stream_t last_ = nullptr;
     unsigned long long last_id_ = 0, joiner_ = 0;
