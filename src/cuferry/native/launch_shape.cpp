@@ -26,7 +26,7 @@ launch_shape::extents extents_of(const char* name, PyObject* value) {
     return found;
 }
 
-std::string text_of(const launch_shape::extents& of) {
+std::string extents_text(const launch_shape::extents& of) {
     return "(" + std::to_string(of[0]) + ", " + std::to_string(of[1]) + ", " + std::to_string(of[2]) + ")";
 }
 
@@ -48,7 +48,7 @@ launch_shape::launch_shape(PyObject* keywords) {
         } else if (is("shared")) {
             shared = whole_number("shared", value, value);
         } else {
-            refuse("a launch has no option `" + native::text_of(key) +
+            refuse("a launch has no option `" + text_of(key) +
                    "`. It takes threads, grid, block, shared and stream; the kernel's arguments go by "
                    "position.");
         }
@@ -72,16 +72,16 @@ void launch_shape::settle(u64 most) {
     }
     for (size_t i = 0; i < 3; ++i)
         if (!block[i] || block[i] > largest_block[i])
-            refuse("block is " + text_of(block) + ", but must be from (1, 1, 1) to " +
-                   text_of(largest_block) + ".");
+            refuse("block is " + extents_text(block) + ", but must be from (1, 1, 1) to " +
+                   extents_text(largest_block) + ".");
     if (const u64 size = block[0] * block[1] * block[2]; size > most)
         refuse("a block of " + std::to_string(size) + " threads is more than the " + std::to_string(most) +
                " that this kernel can have. Use a smaller block.");
     for (size_t i = 0; by_threads_ && i < 3; ++i) grid[i] = (threads_[i] + block[i] - 1) / block[i];
     for (size_t i = 0; i < 3; ++i)
         if (grid[i] > largest_grid[i])
-            refuse("a grid of " + text_of(grid) + " blocks is more than a GPU's " + text_of(largest_grid) +
-                   ".");
+            refuse("a grid of " + extents_text(grid) + " blocks is more than a GPU's " +
+                   extents_text(largest_grid) + ".");
 }
 
 } // namespace cuferry::native

@@ -1,5 +1,4 @@
 // The extension cuferry._native. It is private: _native.pyi says what Python may ask of it.
-#define CUFERRY_IMPORTS_NUMPY
 #include "dlpack.h"
 #include "launcher.h"
 #include "packing.h"

@@ -3,12 +3,9 @@
 
 #include <nanobind/nanobind.h>
 
+// NumPy's table of functions is static, which is enough because the extension is compiled as one unit.
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
-#define PY_ARRAY_UNIQUE_SYMBOL cuferry_numpy_api
-#ifndef CUFERRY_IMPORTS_NUMPY
-#define NO_IMPORT_ARRAY
-#endif
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 

@@ -5,7 +5,7 @@
 namespace cuferry::native {
 namespace {
 
-[[noreturn]] void refuse(const std::string& found) {
+[[noreturn]] void refuse_view(const std::string& found) {
     throw misfit{found + ". A kernel may shorten spans and relink pointers, but only within the value.",
                  "ImageError"};
 }
@@ -13,7 +13,8 @@ namespace {
 [[noreturn]] void refuse_pointer(address start, const node& element) {
     char text[24];
     std::snprintf(text, sizeof text, "%#llx", start);
-    refuse(std::string("its pointer, ") + text + ", leads to no " + text_of(element.type) + " of this value");
+    refuse_view(std::string("its pointer, ") + text + ", leads to no " + text_of(element.type) +
+                " of this value");
 }
 
 /// Finds where a view starts in a matrix, if it is a block of it.
@@ -81,8 +82,8 @@ contents view_checker::check_run(const node& element, address start, size_t coun
     if (!room) refuse_pointer(start, element);
     if (count == uncounted) found.shape.cols = room;
     if (found.shape.cols > room)
-        refuse("its length is " + std::to_string(count) + ", but only " + std::to_string(room) +
-               " elements are there");
+        refuse_view("its length is " + std::to_string(count) + ", but only " + std::to_string(room) +
+                    " elements are there");
     return found;
 }
 
@@ -101,8 +102,8 @@ contents view_checker::check_matrix(const node& element, address start, grid sha
     if ((!shape.rows || !shape.cols) && shape.rows <= sent.rows && shape.cols <= sent.cols)
         return empty(element, slot, shape);
     if (!ours) refuse_pointer(start, element);
-    refuse("its shape, " + std::to_string(shape.rows) + " x " + std::to_string(shape.cols) +
-           ", and its strides describe no block of the matrix that is there");
+    refuse_view("its shape, " + std::to_string(shape.rows) + " x " + std::to_string(shape.cols) +
+                ", and its strides describe no block of the matrix that is there");
 }
 
 contents view_checker::check_columns(const node& record, const char* bytes, place slot) const {
@@ -114,8 +115,8 @@ contents view_checker::check_columns(const node& record, const char* bytes, plac
     if (!of || of->start != found.at || of->arranged != arrangement::columns || of->element != &record)
         refuse_pointer(found.start, record);
     if (stride != table_.grids[of->detail].row_stride || count > of->count || first > of->count - count)
-        refuse("its length is " + std::to_string(count) + " from element " + std::to_string(first) +
-               ", but the columns hold " + std::to_string(of->count));
+        refuse_view("its length is " + std::to_string(count) + " from element " + std::to_string(first) +
+                    ", but the columns hold " + std::to_string(of->count));
     found.shape = {count, 1, stride, 0, 0};
     found.first_row = first;
     return found;
@@ -130,7 +131,7 @@ contents view_checker::check(const node& view, const char* bytes, place slot, si
         return check_matrix(*view.element, start, shape, slot);
     }
     if (view.what != kind::counted && (count = load<size_t>(bytes + 8)) == uncounted)
-        refuse("its length is -1");
+        refuse_view("its length is -1");
     return check_run(*view.element, start, count, slot);
 }
 
