@@ -68,7 +68,7 @@ def test_threads_do_not_race(tmp_path, program):
 
 def test_the_driver_table_agrees_with_cuda_h(tmp_path):
     toolkit = discovery.cuda_includes(discovery.nvcc())[0]
-    ours = (discovery.include_dir() / "cuferry/detail/driver.h").read_text()
+    ours = (discovery.include_dir() / "cuferry/engine/driver.h").read_text()
     version = int(re.search(r"abi_version = (\d+)", ours)[1])
     typedefs = re.findall(r"\*PFN_(\w+)_v(\d+)\)", (toolkit / "cudaTypedefs.h").read_text())
     newest = {

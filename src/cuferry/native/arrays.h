@@ -1,7 +1,7 @@
 // NumPy arrays as sources of device bytes, whatever their strides, order, byte order and dtype.
 #pragma once
 
-#include <cuferry/detail/staging.h>
+#include <cuferry/engine/staging.h>
 
 #include <memory>
 

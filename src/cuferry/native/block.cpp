@@ -1,6 +1,6 @@
 #include "block.h"
 
-#include <cuferry/detail/staging.h>
+#include <cuferry/engine/staging.h>
 
 #include <unordered_map>
 #include <unordered_set>

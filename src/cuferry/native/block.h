@@ -1,7 +1,7 @@
 // Device memory as Python holds it, and the order of the work on it.
 #pragma once
 
-#include <cuferry/detail/allocation.h>
+#include <cuferry/engine/allocation.h>
 
 #include "python.h"
 

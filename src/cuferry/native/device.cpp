@@ -1,6 +1,6 @@
 // Devices and streams, and the CPU back end's stand-ins for them.
-#include <cuferry/detail/cpu_driver.h>
-#include <cuferry/detail/workers.h>
+#include <cuferry/engine/cpu_driver.h>
+#include <cuferry/engine/workers.h>
 
 #include "block.h"
 #include "buffer.h"

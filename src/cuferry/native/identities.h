@@ -1,7 +1,7 @@
 // Which objects, or places, a walk has met as which type.
 #pragma once
 
-#include <cuferry/detail/sparse_index.h>
+#include <cuferry/engine/sparse_index.h>
 
 #include "layout.h"
 

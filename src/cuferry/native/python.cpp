@@ -1,6 +1,6 @@
 #include "python.h"
 
-#include <cuferry/detail/driver.h>
+#include <cuferry/engine/driver.h>
 #include <unistd.h>
 
 namespace cuferry::native {

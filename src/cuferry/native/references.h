@@ -1,7 +1,7 @@
 // Objects kept alive to the end of a walk, and of the transfer that reads them.
 #pragma once
 
-#include <cuferry/detail/workers.h>
+#include <cuferry/engine/workers.h>
 
 #include "buffer.h"
 

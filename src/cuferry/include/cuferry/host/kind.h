@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "../detail/driver.h"
+#include "../engine/driver.h"
 
 namespace cuferry::detail {
 

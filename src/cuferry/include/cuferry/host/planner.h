@@ -1,8 +1,8 @@
 // The first walk: lists a value's runs breadth first, and lays them out.
 #pragma once
 
-#include "../detail/sparse_index.h"
-#include "../detail/workers.h"
+#include "../engine/sparse_index.h"
+#include "../engine/workers.h"
 #include "aliases.h"
 
 namespace cuferry::detail {

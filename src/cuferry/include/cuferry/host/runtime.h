@@ -4,10 +4,10 @@
 
 #include <dlfcn.h>
 
-#include "../detail/allocation.h"
+#include "../engine/allocation.h"
 
 #ifdef CUFERRY_CPU
-#include "../detail/cpu_driver.h"
+#include "../engine/cpu_driver.h"
 #endif
 
 namespace cuferry {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <new>
 
-#include "../detail/staging.h"
+#include "../engine/staging.h"
 #include "planner.h"
 
 namespace cuferry::detail {
