@@ -1,20 +1,25 @@
 // The driver table of the CPU back end.
 #pragma once
 
-#include <array>
-
 #include "cpu_machine.h"
+#include "launch.h"
 
 namespace cuferry::detail {
 
 /// What a function handle points to on the CPU back end.
 struct cpu_kernel {
-    int (*entry)(const unsigned grid[3], const unsigned block[3], unsigned shared_bytes, void** parameters);
+    int (*entry)(const unsigned grid[3], const unsigned block[3], unsigned shared_bytes, void** parameters,
+                 bool cooperative);
     std::vector<size_t> parameter_sizes;
 };
 
+/// The blocks of a cooperative launch. Each waiting thread costs two of a process's 65,530 memory mappings.
+constexpr int cpu_resident_blocks(int block_threads) { return std::min(16384 / block_threads, 256); }
+
 /// Queues a kernel. `run` returns 0, or the status of its crash.
-inline int cpu_launch(stream_t on, std::function<int()> run) {
+inline int cpu_launch(const launch_request& request, stream_t on, std::function<int()> run) {
+    if (request.cooperative && request.blocks() > size_t(cpu_resident_blocks(request.block_threads())))
+        return cu::cooperative_launch_too_large;
     cpu_machine& machine = cpu_machine::get();
     if (const int status = machine.admit()) return status;
     return machine.submit(on, [&machine, run = std::move(run)] { machine.fault = run(); });
@@ -44,19 +49,17 @@ inline int copy_rows(address to, size_t to_pitch, address from, size_t from_pitc
     });
 }
 
-inline int launch(handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                  unsigned bz, unsigned shared_bytes, stream_t on, void** parameters, void**) {
+inline int launch(handle function, const launch_request& request, stream_t on, void** parameters) {
     const cpu_kernel& kernel = *static_cast<cpu_kernel*>(function);
     std::vector<std::string> values;
     for (size_t i = 0; i < kernel.parameter_sizes.size(); ++i)
         values.emplace_back(static_cast<const char*>(parameters[i]), kernel.parameter_sizes[i]);
-    const std::array<unsigned, 3> grid{gx, gy, gz}, block{bx, by, bz};
-    return cpu_launch(
-        on, [entry = kernel.entry, grid, block, shared_bytes, values = std::move(values)]() mutable {
-            std::vector<void*> pointers;
-            for (std::string& value : values) pointers.push_back(value.data());
-            return entry(grid.data(), block.data(), shared_bytes, pointers.data());
-        });
+    return cpu_launch(request, on, [entry = kernel.entry, request, values = std::move(values)]() mutable {
+        std::vector<void*> pointers;
+        for (std::string& value : values) pointers.push_back(value.data());
+        return entry(request.grid.data(), request.block.data(), request.shared_bytes, pointers.data(),
+                     request.cooperative);
+    });
 }
 
 inline int pointer_attributes(unsigned count, int* which, void** answers, address at) {
@@ -175,7 +178,18 @@ inline driver cpu_driver() {
     };
     api.cuCtxGetCurrent = [](handle* context) { return *context = cpu_machine::context(), 0; };
     api.cuCtxSetCurrent = [](handle context) { return cpu_machine::context() = context, 0; };
-    api.cuLaunchKernel = cpu_calls::launch;
+    api.cuLaunchKernel = [](handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                            unsigned bz, unsigned shared_bytes, stream_t on, void** parameters, void**) {
+        return cpu_calls::launch(function, {{gx, gy, gz}, {bx, by, bz}, shared_bytes, false}, on, parameters);
+    };
+    api.cuLaunchCooperativeKernel = [](handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                                       unsigned by, unsigned bz, unsigned shared_bytes, stream_t on,
+                                       void** parameters) {
+        return cpu_calls::launch(function, {{gx, gy, gz}, {bx, by, bz}, shared_bytes, true}, on, parameters);
+    };
+    api.cuOccupancyMaxActiveBlocksPerMultiprocessor = [](int* blocks, handle, int threads, size_t) {
+        return *blocks = cpu_resident_blocks(threads), 0;
+    };
     cpu_calls::add_memory_calls(api);
     cpu_calls::add_order_calls(api);
     return api;

@@ -22,8 +22,9 @@ using stream_t = CUstream_st*;
 /// Values from cuda.h.
 namespace cu {
 constexpr int abi_version = 12000;
-constexpr int invalid_value = 1, out_of_memory = 2, not_ready = 600;
-constexpr int managed_memory = 83, concurrent_managed_access = 89, memory_pools_supported = 115;
+constexpr int invalid_value = 1, out_of_memory = 2, not_ready = 600, cooperative_launch_too_large = 720;
+constexpr int multiprocessors = 16, managed_memory = 83, concurrent_managed_access = 89,
+              memory_pools_supported = 115;
 constexpr int host_memory = 1, device_memory = 2, unified_memory = 4;
 constexpr int pointer_memory_type = 2, pointer_is_managed = 8, pointer_device_ordinal = 9;
 constexpr int pool_internal_dependencies = 3, pool_release_threshold = 4;
@@ -95,7 +96,10 @@ constexpr bool is_fault(int status) {
     X(cuEventQuery, handle)                                                                       \
     X(cuEventSynchronize, handle)                                                                 \
     X(cuLaunchKernel, handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
-      stream_t, void**, void**)
+      stream_t, void**, void**)                                                                   \
+    X(cuLaunchCooperativeKernel, handle, unsigned, unsigned, unsigned, unsigned, unsigned,        \
+      unsigned, unsigned, stream_t, void**)                                                       \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, handle, int, size_t)
 // clang-format on
 
 struct driver {

@@ -112,7 +112,7 @@ template <class... Parameters, class... Values>
 void start(void (*kernel)(Parameters...), const launch_config& config, std::tuple<Values...>& values) {
     int status = cu::invalid_value;
     if (cpu::within_limits(config.grid, config.block, config.shared))
-        status = cpu_launch(config.stream, [kernel, config, values]() mutable {
+        status = cpu_launch({}, config.stream, [kernel, config, values]() mutable {
             return cpu::run(config.grid, config.block, config.shared, [&] { std::apply(kernel, values); });
         });
     if (status != 0) system_api().fail(status, describe(config).c_str(), 0);
