@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import itertools
 import pickle
 import subprocess
 import sys
@@ -245,3 +246,41 @@ def test_vectors():
         assert type(copied) is type(value) and copied == value
     with pytest.raises(cf.ArgumentError, match="3 components, not 2"):
         cf.float3(1, 2)
+
+
+@cf.struct
+class Bead:
+    value: cf.i32
+    next: cf.Ptr["Bead"] = None
+
+
+def beads(values):
+    chain = [Bead(value) for value in values]
+    for bead, following in itertools.pairwise(chain):
+        bead.next = following
+    return chain
+
+
+def test_lists_of_linked_structs_compare_each_object_a_few_times():
+    compared = 0
+
+    class Counting(int):
+        def __eq__(self, other):
+            nonlocal compared
+            compared += 1
+            return int(self) == int(other)
+
+    left, right = (beads(map(Counting, range(500))) for _ in range(2))
+    assert left == right and compared < 3 * 500
+    compared = 0
+    assert left.index(right[-1]) == 499 and compared < 3 * 500
+
+
+def test_a_change_between_two_comparisons_is_seen():
+    left, right, verdicts = beads(range(50)), beads(range(50)), []
+    for start, value in enumerate((49, 0, 49)):
+        right[-1].value = value
+        verdicts += (left[start:] == right[start:],)
+    first = left == right
+    right[-1].value = 0
+    assert (verdicts, first, left == right) == ([True, False, True], True, False)

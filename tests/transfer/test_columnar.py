@@ -34,7 +34,24 @@ def chunked(values):
     return pa.chunked_array([whole[:2], whole[2:2], whole[2:]])
 
 
-LIBRARIES = pytest.mark.parametrize("make", [pa.array, chunked, awkward, pd.Series])
+def polars(values):
+    return pytest.importorskip("polars").Series(pa.array(values))
+
+
+class Producer:
+    """Has the Arrow PyCapsule interface, and nothing else to go by."""
+
+    def __init__(self, values):
+        self.array = values if isinstance(values, pa.Array) else pa.array(values)
+
+    def __getitem__(self, part):
+        return Producer(self.array[part])
+
+    def __arrow_c_array__(self, requested_schema=None):
+        return self.array.__arrow_c_array__(requested_schema)
+
+
+LIBRARIES = pytest.mark.parametrize("make", [pa.array, chunked, awkward, pd.Series, polars, Producer])
 
 
 @LIBRARIES
@@ -127,3 +144,68 @@ def test_a_masked_array_in_a_column_is_refused():
 def test_what_has_no_plain_buffers_is_refused(make):
     with pytest.raises(cf.ConversionError, match=r"^value: "):
         cf.to_device(make())
+
+
+@cf.struct
+class Grain:
+    size: cf.f32
+    mass: cf.f32
+
+
+@cf.struct
+class Boxes:
+    width: cf.Vec[cf.f32]
+
+
+def test_a_row_or_table_is_read_by_label():
+    row = pd.DataFrame({"mass": [1.0], "size": [70.0], "other": [0.0]}).iloc[0]
+    assert round_trip(row, Grain) == Grain(70, 1) == round_trip([row], cf.Vec[Grain])[0]
+    with pytest.raises(cf.ConversionError, match="no `size`"):
+        cf.to_device(row.drop("size"), Grain)
+    for make in (pd.DataFrame, pa.table, pytest.importorskip("polars").DataFrame):
+        assert round_trip(make({"width": [3.0, 4.0]}), Boxes) == Boxes([3, 4])
+
+
+def test_polars_keeps_its_nulls_and_digits(monkeypatch):
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame({"n": [2**53 + 1], "word": pl.Series(["é"], dtype=pl.Categorical)})
+    assert (round_trip(frame)[0].n, round_trip(frame)[0].word) == (2**53 + 1, "é")
+    with pytest.raises(cf.ConversionError, match=r"value\[1\]: a null"):
+        cf.to_device(pl.Series([2**53 + 1, None]), cf.Vec[cf.f64])
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert round_trip(frame["n"]).tolist() == [2**53 + 1]
+    with pytest.raises(cf.ConversionError, match="pip install pyarrow"):
+        cf.to_device(pl.Series([1, None]), cf.Vec[cf.f64])
+
+
+@pytest.mark.parametrize("make", [pa.array, Producer, polars])
+def test_a_dict_of_arrow_columns(make):
+    assert round_trip({"id": make([1]), "hits": make([[0.5]])}, cf.Columns[Hits]) == [Hits(1, [0.5])]
+    with pytest.raises(cf.ConversionError, match=r"value\[1\]\.hits\[0\]: a null"):
+        cf.to_device({"id": make([1, 2]), "hits": make([[1.0], [None]])}, cf.Columns[Hits])
+
+
+@cf.struct
+class Hits:
+    id: cf.i32
+    hits: cf.Vec[cf.f32]
+
+
+def test_a_stream_is_read_once():
+    def stream():
+        return pa.Table.from_pylist(POINTS).to_reader(max_chunksize=2)
+
+    d = cf.to_device(stream())
+    d.update(stream())
+    assert d.to_host()["tag"].tolist() == cf.Mirror(stream()).read()["tag"].tolist() == [0, -1, -2, -3, -4]
+    assert cf.pack(stream()).nbytes == d.nbytes
+    with pytest.raises(cf.ConversionError, match=r"value\.points: a stream can be read only once"):
+        cf.to_device(Polygon(points=stream()))
+    assert round_trip(Polygon(points=pa.table(stream()))).n == 5
+
+
+def test_arrow_tensors_keep_their_shape():
+    blocks = np.arange(24.0).reshape(4, 2, 3)
+    assert_array_equal(
+        round_trip(pa.FixedShapeTensorArray.from_numpy_ndarray(blocks)[1:]), blocks[1:], strict=True
+    )

@@ -1,5 +1,6 @@
 """`cf.pack`, and pickles."""
 
+import enum
 import pickle
 from pathlib import Path
 from typing import Annotated
@@ -146,3 +147,41 @@ def test_structs_from_source_need_no_class_at_the_other_end():
 def test_an_image_uploads_as_another_type_of_the_same_layout():
     twin = cf.struct(type("Twin", (), {"__annotations__": {"x": cf.f32, "y": cf.f32, "tag": cf.i16}}))
     assert round_trip(cf.pack([Point(1, 2, 3)]), cf.Vec[twin]) == [twin(1, 2, 3)]
+
+
+def redeclared(monkeypatch, cls):
+    cls.__module__ = __name__
+    monkeypatch.setitem(globals(), cls.__name__, cls)
+    return cls
+
+
+HOLDERS = pytest.mark.parametrize("hold", [cf.pack, cf.to_device, cf.Mirror])
+
+
+@HOLDERS
+def test_what_is_pickled_notices_a_changed_class(monkeypatch, hold):
+    def pair(names):
+        return redeclared(
+            monkeypatch, cf.struct(type("Pair", (), {"__annotations__": dict.fromkeys(names, cf.i32)}))
+        )
+
+    stored = pickle.dumps(hold([pair("ab")(1, 2)]))
+    pair("ab")
+    assert cf.to_device(pickle.loads(stored))[0]["b"] == 2
+    pair("azb")
+    with pytest.raises(cf.ImageError, match="another layout of"):
+        pickle.loads(stored)
+
+
+@HOLDERS
+def test_what_is_pickled_notices_renumbered_enumerators(monkeypatch, hold):
+    def phase(names):
+        return redeclared(monkeypatch, enum.IntEnum("Phase", names))
+
+    stored = pickle.dumps(hold([phase("GAS SOLID").SOLID]))
+    phase("GAS SOLID PLASMA")
+    assert cf.to_device(pickle.loads(stored))[0] == 2
+    for names, message in (("SOLID GAS", "GAS is now 2"), ("GAS PLASMA", "2 is now PLASMA")):
+        phase(names)
+        with pytest.raises(cf.ImageError, match=message):
+            pickle.loads(stored)

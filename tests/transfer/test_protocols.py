@@ -1,5 +1,6 @@
 """The array protocols, on both back ends. test_libraries.py tries the real libraries."""
 
+import ctypes
 import gc
 import weakref
 
@@ -117,6 +118,8 @@ def test_a_read_only_array_stays_so_when_borrowed():
         lambda part: part.update([0, 0]),
         lambda part: part.update(d),
         lambda part: kernels().add(part, 1, threads=1),
+        lambda part: kernels().add_raw(part.ptr, 2, 1, threads=1),
+        lambda part: part.__setitem__(..., 0),
     ):
         with pytest.raises(cf.ArgumentError, match="read-only"):
             write(body["mass"])
@@ -128,3 +131,21 @@ def test_closing_an_exported_value_leaves_the_consumer_its_memory():
     d.close()
     cf.release_memory()
     assert cf.to_device(consumer).to_host().tolist() == [1, 2]
+
+
+@cpu_only
+def test_dlpack_keeps_the_read_only_and_copied_flags():
+    d = floats(1, 2)
+    part = cf.to_device(Track(0, Foreign(d, data=(d.ptr, True))))["hits"]
+    assert not np.from_dlpack(part).flags.writeable and np.from_dlpack(part, copy=True).flags.writeable
+    assert [dlpack_flags(part), dlpack_flags(part, copy=True), dlpack_flags(d)] == [1, 2, 0]
+    with pytest.raises(BufferError, match="read-only"):
+        part.__dlpack__()
+
+
+def dlpack_flags(array, **options):
+    capsule = array.__dlpack__(max_version=(1, 0), **options)
+    get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return ctypes.c_uint64.from_address(get(capsule, b"dltensor_versioned") + 24).value

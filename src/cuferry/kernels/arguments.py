@@ -58,10 +58,20 @@ class Bound(NamedTuple):
 
     data: bytes
     blocks: tuple[_native.Block, ...] = ()
+    # These run just before the launch, and once it is on its stream.
+    beforehand: Callable[[], None] | None = None
     afterwards: Callable[[], None] | None = None
     shortcut: Passing | _native.Node | None = None
     # The strided part of which the kernel gets a copy.
     copied: Extent | None = None
+
+
+def blocks_of(value: Any) -> tuple[_native.Block, ...]:
+    """The blocks that binding this argument may read or write."""
+    value = value.owner if isinstance(value, Address) else value
+    if isinstance(value, Mirror):
+        return (value._count,)
+    return (value._block,) if isinstance(value, DeviceValue) and not value._block.closed else ()
 
 
 def bind(wanted: Type, value: Any, stream: int) -> Bound:
@@ -78,6 +88,7 @@ def bind(wanted: Type, value: Any, stream: int) -> Bound:
     if isinstance(value, Address) and isinstance(wanted, _POINTERS):
         owner = value.owner._extent()
         owner.viewed_as(children(wanted)[0])
+        _require_writable(wanted, owner)
         return Bound(struct.pack("Q", value), (owner.block,))
     if isinstance(value, DeviceValue):
         return _bind_value(wanted, value, stream)
@@ -125,9 +136,8 @@ def _bind_struct(wanted: Struct, value: DeviceValue, stream: int) -> Bound:
         return _bind_struct(wanted, value._contents(), stream)._replace(shortcut=None)
     _require_same(wanted, place.element)
     linked = any(isinstance(each, Pointer) for each in reachable(place.element))
-    return Bound(
-        value._struct_bytes(stream), (place.block,), None, Passing.STRUCT if linked else Passing.STABLE_STRUCT
-    )
+    passing = Passing.STRUCT if linked else Passing.STABLE_STRUCT
+    return Bound(value._struct_bytes(stream), (place.block,), shortcut=passing)
 
 
 def _bind_value(wanted: Type, value: DeviceValue, stream: int) -> Bound:
@@ -151,12 +161,16 @@ def _bind_value(wanted: Type, value: DeviceValue, stream: int) -> Bound:
     return bound._replace(shortcut=Passing.VIEW) if type.__class__ is wanted.__class__ else bound
 
 
-def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
-    element, const = children(wanted)[0], getattr(wanted, "const", False)
-    if extent.readonly and not const:
+def _require_writable(wanted: Type, extent: Extent) -> None:
+    if extent.readonly and not getattr(wanted, "const", False):
         raise ArgumentError(
             f"the array is read-only, but the kernel takes {wanted}. Make the parameter const."
         )
+
+
+def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
+    element, const = children(wanted)[0], getattr(wanted, "const", False)
+    _require_writable(wanted, extent)
     if isinstance(wanted, Matrix):
         matrix = with_rank(extent, element, 2)
         return Bound(struct.pack("5Q", matrix.start, *grid_of(matrix)), (matrix.block,))
@@ -178,7 +192,7 @@ def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
     elif not viewed.dense or (viewed.fortran and not own):
         raise ArgumentError(_has_gaps(wanted, viewed, own))
     words = (viewed.start, viewed.shape[0]) if isinstance(wanted, Span) else (viewed.start,)
-    return Bound(struct.pack(f"{len(words)}Q", *words), (viewed.block,), afterwards, copied=copied)
+    return Bound(struct.pack(f"{len(words)}Q", *words), (viewed.block,), afterwards=afterwards, copied=copied)
 
 
 def _has_gaps(wanted: Type, extent: Extent, own: bool) -> str:
@@ -234,7 +248,9 @@ def _bind_mirror(wanted: Type, mirror: Mirror, stream: int) -> Bound:
     extent = mirror._on_device(stream, need_length=isinstance(wanted, Span))
     grows = isinstance(wanted, Growable)
     data = mirror._vector(stream) if grows else struct.pack("2Q", extent.start, *extent.shape)[: wanted.size]
-    return Bound(data, (extent.block,), None if wanted.const else lambda: mirror._written(pushed=grows))
+    # It is marked first, so that Ctrl-C cannot leave a kernel's writes unnoticed.
+    mark = None if wanted.const else lambda: mirror._written(pushed=grows)
+    return Bound(data, (extent.block, mirror._count), beforehand=mark)
 
 
 def _bind_unknown(wanted: Opaque, value: Any, stream: int) -> Bound:

@@ -11,12 +11,13 @@ from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, StateError
 from ..toolchain.program import Signature
 from ..transfer.extent import Extent
-from .arguments import Bound, Passing, bind, can_write_to
+from .arguments import Bound, Passing, bind, blocks_of, can_write_to
 
 
 class Kernel(_native.Launcher):
-    """Takes the kernel's arguments, and `threads=` or `grid=` and `block=`; also `shared=` and `stream=`.
+    """Takes the kernel's arguments, and `threads=` or `grid=` and `block=`.
 
+    It also takes `shared=`, `stream=` and `cooperative=`.
     Each argument is checked against the kernel's real parameter before anything is launched.
     """
 
@@ -36,6 +37,9 @@ class Kernel(_native.Launcher):
         raise ArgumentError("A kernel cannot be pickled. Pickle its Module.")
 
     # The native launcher calls the rest.
+
+    def _blocks_of(self, values: tuple[Any, ...]) -> list[_native.Block]:
+        return [block for value in values for block in blocks_of(value)]
 
     def _bind(self, index: int, values: tuple[Any, ...], stream: int) -> Bound:
         parameter, value = self._signature.parameters[index], values[index]

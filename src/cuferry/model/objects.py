@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
+from collections import deque
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+
+from .. import _native
 
 _UNSET = type("Unset", (), {"__repr__": lambda self: "<unset>"})()
 _ATOMS = frozenset({bool, int, float, str, bytes, type(None)})
@@ -15,26 +19,37 @@ _COMPARED: WeakKeyDictionary[type, list[str]] = WeakKeyDictionary()
 _SHOWN_DEPTH, _SHOWN_ITEMS, _SHOWN_VALUES = 8, 32, 1000
 
 
-def equal(self: Any, other: Any) -> Any:
-    """Whether the two hold the same values, in whatever containers. A NaN equals a NaN."""
+# Holding each pair keeps the ids of temporaries from being used again.
+_Pairs = dict[tuple[int, int], Any]
+
+
+def _compare(self: Any, other: Any, proven: _Pairs | None) -> tuple[Any, _Pairs | None]:
+    """Whether the two hold the same values, in whatever containers. A NaN equals a NaN.
+
+    `proven` has the pairs that earlier elements of the same two lists showed to be equal.
+    """
     if type(self) is not type(other):
-        return NotImplemented
-    # Holding each pair keeps the ids of temporaries from being used again.
-    met: dict[tuple[int, int], Any] = {}
-    pending = _member_pairs(self, other)
+        return NotImplemented, None
+    met = proven or {}
+    # Breadth first, so that a difference nearby is found before a long chain is followed.
+    pending = deque(_member_pairs(self, other))
     while pending:
-        left, right = pair = pending.pop()
+        left, right = pair = pending.popleft()
         if left is right:
             continue
         if type(left) in _ATOMS and type(right) in _ATOMS:
             if left != right and (left == left or right == right):
-                return False
+                return False, None
         elif (parts := _parts(left, right)) is None:
             if not _same_leaf(left, right):
-                return False
+                return False, None
         elif met.setdefault((id(left), id(right)), pair) is pair:
             pending += parts
-    return True
+    worth_keeping = len(met) > 16 and threading.current_thread() is threading.main_thread()
+    return True, met if worth_keeping else None
+
+
+equal = _native.equality(_compare)
 
 
 def _member_pairs(left: Any, right: Any) -> list[tuple[Any, Any]]:

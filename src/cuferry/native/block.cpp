@@ -7,6 +7,66 @@
 
 namespace cuferry::native {
 
+namespace {
+/// How many turns this thread holds.
+thread_local int turns_held = 0;
+} // namespace
+
+void block::require_in_place() const {
+    if (moved())
+        throw misfit{
+            "a borrowed tensor has been resized, which freed the memory that was borrowed. Borrow it "
+            "again, with to_device() or update().",
+            "StateError"};
+}
+
+bool work_on::try_turn() {
+    turn_.emplace();
+    for (const auto& each : blocks_) turn_->include(each->memory.turn_lock());
+    turn_->try_take() ? void(++turns_held) : turn_.reset();
+    return turn_.has_value();
+}
+
+bool work_on::take_turn() {
+    if (turns_held) return turn_.has_value();
+    while (!try_turn()) {
+        // In a forked child the holder may be a thread of the parent. The scope refuses to go on there.
+        without_gil([&] {
+            const device::scope current(*owner());
+            turn_.emplace();
+            for (const auto& each : blocks_) turn_->include(each->memory.turn_lock());
+            turn_->take();
+        });
+        ++turns_held;
+        // An update may have changed what the blocks borrow in the meantime.
+        const size_t known = blocks_.size();
+        for (size_t i = 0; i < known; ++i)
+            for (const auto& next : blocks_[i]->borrowed)
+                if (std::find(blocks_.begin(), blocks_.end(), next) == blocks_.end()) add(next);
+        if (blocks_.size() == known) break;
+        end_turn();
+    }
+    return true;
+}
+
+void work_on::end_turn() {
+    if (turn_) --turns_held;
+    turn_.reset();
+}
+
+std::vector<stream_t> work_on::lenders_streams() const {
+    std::vector<PyObject*> asked;
+    std::vector<stream_t> streams;
+    for (const auto& each : blocks_) {
+        const nb::handle ask = each->current_stream;
+        if (!ask || std::find(asked.begin(), asked.end(), ask.ptr()) != asked.end()) continue;
+        asked.push_back(ask.ptr());
+        const stream_t stream = stream_at(nb::cast<u64>(ask(each->memory.owner().ordinal)));
+        if (std::find(streams.begin(), streams.end(), stream) == streams.end()) streams.push_back(stream);
+    }
+    return streams;
+}
+
 void work_on::add(const std::shared_ptr<block>& used) {
     if (blocks_.empty()) blocks_.reserve(8);
     if (std::find(blocks_.begin(), blocks_.end(), used) != blocks_.end()) return again_.push_back(used.get());
@@ -59,7 +119,8 @@ lease allocate(device& owner, int kind, size_t bytes, u64 stream, bool oversubsc
 }
 
 /// Another library's memory, which is ready in the order of `stream`.
-lease adopt(device& owner, address start, size_t bytes, nb::object keeper, u64 stream) {
+lease adopt(device& owner, address start, size_t bytes, nb::handle keeper, u64 stream,
+            nb::handle current_stream, nb::handle in_place) {
     // One block for each array, so that work on it is ordered whichever value borrows it.
     static auto& known = *new std::unordered_map<address, std::weak_ptr<block>>;
     static size_t prune_at = 64;
@@ -67,13 +128,23 @@ lease adopt(device& owner, address start, size_t bytes, nb::object keeper, u64 s
         for (auto it = known.begin(); it != known.end();) it = it->second.expired() ? known.erase(it) : ++it;
         prune_at = 2 * known.size() + 64;
     }
-    std::shared_ptr<void> kept(keeper.release().ptr(), release_anywhere);
     lease adopted{known[start].lock()};
-    if (!adopted.held || adopted.held->memory.bytes() < bytes || &adopted.held->memory.owner() != &owner)
+    const block* const old = adopted.held.get();
+    const bool serves = old && old->memory.bytes() >= bytes && &old->memory.owner() == &owner &&
+                        !old->moved() && (in_place.is_none() || old->in_place);
+    if (!serves) {
+        std::shared_ptr<void> kept(nb::make_tuple(keeper, in_place).release().ptr(), release_anywhere);
         known[start] = adopted.held = std::make_shared<block>(owner, start, bytes, std::move(kept));
+        if (!in_place.is_none()) adopted.held->in_place = in_place;
+    }
+    if (!current_stream.is_none()) adopted.held->current_stream = current_stream;
     work_on job;
     job.add(adopted.held);
-    job.run(owner, stream_at(stream), true, [&](stream_t) { owner.dropped.sweep(); });
+    job.pass_through(owner, stream_at(stream));
+    without_gil([&] {
+        const device::scope current(owner);
+        owner.dropped.sweep();
+    });
     return adopted;
 }
 
@@ -108,6 +179,9 @@ void copy_between(const lease& to, address to_at, size_t to_pitch, const lease& 
     work_on job;
     job.add(to.get());
     job.add(from.get());
+    job.take_turn();
+    to.get()->require_in_place();
+    from.get()->require_in_place();
     ++to.get()->version;
     device& owner = to.get()->memory.owner();
     job.run(owner, stream_at(stream), true,
@@ -132,8 +206,22 @@ void wait(const lease& self) {
 void export_to(const lease& self, u64 stream) {
     work_on job;
     job.add(self.get());
+    self.get()->require_in_place();
     self.get()->memory.mark_exported();
-    job.run(self.get()->memory.owner(), stream_at(stream), true, [](stream_t) {});
+    job.pass_through(self.get()->memory.owner(), stream_at(stream));
+}
+
+/// The Python class `Turn`: a `with` block in which no other thread works on these blocks.
+void bind_turn(nb::module_& module) {
+    nb::class_<work_on>(module, "Turn")
+        .def("__init__",
+             [](work_on* self, nb::args blocks) {
+                 for (nb::handle each : blocks) nb::cast<const lease&>(each).get();
+                 new (self) work_on;
+                 for (nb::handle each : blocks) self->add(nb::cast<const lease&>(each).get());
+             })
+        .def("__enter__", [](work_on& self) { self.take_turn(); })
+        .def("__exit__", [](work_on& self, nb::args) { self.end_turn(); });
 }
 
 /// The base of an array over managed or pinned memory.
@@ -185,7 +273,8 @@ void bind_blocks(nb::module_& module) {
     nb::class_<lease>(module, "Block")
         .def(nb::init<>())
         .def_static("allocate", &allocate)
-        .def_static("adopt", &adopt)
+        .def_static("adopt", &adopt, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                    nb::arg("current_stream") = nb::none(), nb::arg("in_place") = nb::none())
         .def("share", [](const lease& self) { return lease{self.get(), self.table}; })
         .def("close", [](lease& self) { std::exchange(self, {}); })
         .def("check_open", [](const lease& self) { self.get(); })
@@ -214,6 +303,8 @@ void bind_blocks(nb::module_& module) {
     nb::class_<viewer>(module, "Viewer").def(nb::init<const lease&>());
     module.def("host_bytes", &host_bytes);
     bind_handle(module);
+    bind_turn(module);
+    bind_equality(module);
 }
 
 } // namespace cuferry::native

@@ -3,6 +3,8 @@
 
 #include <cuferry/engine/allocation.h>
 
+#include <optional>
+
 #include "python.h"
 
 namespace cuferry::native {
@@ -21,6 +23,13 @@ struct block {
     u64 version = 0;
     /// The number of live host arrays over it. They cannot wait for work, so work on it waits instead.
     size_t viewers = 0;
+    /// For another library's array, and null where the library has no such thing: `current_stream(ordinal)`
+    /// gives the stream that it works on, and `in_place()` whether it still has this memory. The first lasts
+    /// as long as the process, and the allocation's keeper holds the second.
+    nb::handle current_stream, in_place;
+
+    bool moved() const { return in_place && !nb::cast<bool>(in_place()); }
+    void require_in_place() const;
 };
 
 /// The Python class `Block`. A value and its parts share one, and closing it empties it for them all.
@@ -59,7 +68,10 @@ inline stream_t stream_at(u64 handle) { return reinterpret_cast<stream_t>(handle
 /// One piece of work on some blocks, and on all that they borrow.
 class work_on {
 public:
+    ~work_on() { end_turn(); }
+
     void add(const std::shared_ptr<block>& used);
+    const std::vector<std::shared_ptr<block>>& blocks() const { return blocks_; }
     /// How often a block was added, itself or as one that another borrows.
     size_t uses(const block& used) const {
         return 1 + size_t(std::count(again_.begin(), again_.end(), &used));
@@ -70,9 +82,35 @@ public:
         for (const auto& each : blocks_) ++each->version;
     }
 
-    /// Calls `work(stream)` without the GIL, in order with all other work on the blocks.
+    /// Keeps other threads off the blocks until `end_turn`. Waiting inside a turn could deadlock, so there
+    /// this takes nothing and returns false: the outer turn must cover all that other threads can reach.
+    bool take_turn();
+    /// Takes the turn if that needs no wait.
+    bool try_turn();
+    void end_turn();
+
+    /// Calls `work(stream)` without the GIL, in order with all other work on the blocks. A null `stream`
+    /// stands for the current one of the libraries that lend them, or else for the legacy stream.
     template <class Work>
     void run(device& on, stream_t stream, bool capturable, Work&& work) {
+        take_turn();
+        const std::vector<stream_t> theirs = stream ? std::vector<stream_t>() : lenders_streams();
+        for (size_t i = 1; i < theirs.size(); ++i) pass_through(on, theirs[i]);
+        enqueue(on, theirs.empty() ? stream : theirs[0], capturable, work);
+        for (size_t i = 1; i < theirs.size(); ++i) pass_through(on, theirs[i]);
+    }
+
+    /// Makes `stream` wait for the work on the blocks, and later work on them wait for `stream`.
+    void pass_through(device& on, stream_t stream) {
+        enqueue(on, stream, true, [](stream_t) {});
+    }
+
+    /// Waits until the host may touch the blocks. Needs a `device::scope`, and no GIL.
+    void wait();
+
+private:
+    template <class Work>
+    void enqueue(device& on, stream_t stream, bool capturable, Work&& work) {
         const bool viewed = check(on);
         without_gil([&] {
             const device::scope current(on);
@@ -84,15 +122,13 @@ public:
         });
     }
 
-    /// Waits until the host may touch the blocks. Needs a `device::scope`, and no GIL.
-    void wait();
-
-private:
     /// Refuses blocks of another device, and tells whether any has viewers.
     bool check(const device& on) const;
+    std::vector<stream_t> lenders_streams() const;
 
     std::vector<std::shared_ptr<block>> blocks_;
     std::vector<const block*> again_;
+    std::optional<turn> turn_;
 };
 
 /// A transfer to or from one block. `work(device, stream)` runs without the GIL.
@@ -100,6 +136,8 @@ template <class Work>
 void transfer_on(const std::shared_ptr<block>& used, u64 stream, bool writes, Work&& work) {
     work_on job;
     job.add(used);
+    job.take_turn();
+    used->require_in_place();
     if (writes) ++used->version;
     device& owner = used->memory.owner();
     job.run(owner, stream_at(stream), false, [&](stream_t on) { work(owner, on); });
@@ -109,5 +147,6 @@ void check_range(const lease& in, address at, size_t bytes);
 
 void bind_devices(nb::module_& module);
 void bind_blocks(nb::module_& module);
+void bind_equality(nb::module_& module);
 
 } // namespace cuferry::native

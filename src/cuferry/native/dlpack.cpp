@@ -24,7 +24,7 @@ struct legacy_capsule {
 
 struct versioned_capsule {
     static constexpr const char* name = "dltensor_versioned";
-    static constexpr u64 read_only = 1;
+    static constexpr u64 read_only = 1, is_copy = 2;
     std::uint32_t major, minor;
     void* context;
     void (*deleter)(versioned_capsule*);
@@ -65,7 +65,8 @@ struct exported {
 };
 
 template <class Capsule>
-nb::object wrap(tensor described, std::vector<std::int64_t> numbers, nb::handle keeper) {
+nb::object wrap(tensor described, std::vector<std::int64_t> numbers, nb::handle keeper,
+                [[maybe_unused]] u64 flags) {
     auto* const fresh = new exported<Capsule>{{}, std::move(numbers), keeper.inc_ref().ptr()};
     described.shape = fresh->numbers.data();
     described.strides = described.shape + described.rank;
@@ -76,7 +77,8 @@ nb::object wrap(tensor described, std::vector<std::int64_t> numbers, nb::handle 
         release_anywhere(owner->keeper);
         delete owner;
     };
-    if constexpr (std::is_same_v<Capsule, versioned_capsule>) fresh->managed.major = 1;
+    if constexpr (std::is_same_v<Capsule, versioned_capsule>)
+        fresh->managed.major = 1, fresh->managed.flags = flags;
     return checked(PyCapsule_New(&fresh->managed, Capsule::name, [](PyObject* capsule) {
         if (Capsule* const unused = opened<Capsule>(capsule)) unused->deleter(unused);
     }));
@@ -84,7 +86,7 @@ nb::object wrap(tensor described, std::vector<std::int64_t> numbers, nb::handle 
 
 /// `numbers` is the shape, then the strides in elements.
 nb::object make(u64 start, nb::tuple numbers, std::uint8_t code, std::uint8_t bits, int device_type,
-                int device_id, nb::handle keeper, bool versioned) {
+                int device_id, nb::handle keeper, bool versioned, bool readonly, bool copied) {
     std::vector<std::int64_t> all;
     for (nb::handle each : numbers) all.push_back(nb::cast<std::int64_t>(each));
     const tensor described{reinterpret_cast<void*>(start),
@@ -97,7 +99,9 @@ nb::object make(u64 start, nb::tuple numbers, std::uint8_t code, std::uint8_t bi
                            nullptr,
                            nullptr,
                            0};
-    return (versioned ? wrap<versioned_capsule> : wrap<legacy_capsule>)(described, std::move(all), keeper);
+    const u64 flags = readonly * versioned_capsule::read_only | copied * versioned_capsule::is_copy;
+    return (versioned ? wrap<versioned_capsule> : wrap<legacy_capsule>)(described, std::move(all), keeper,
+                                                                        flags);
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 // are bound here; kernels/kernel.py decides about everything else.
 #include "launcher.h"
 
+#include <cuferry/engine/launch.h>
 #include <nanobind/stl/string.h>
 
 #include "block.h"
@@ -70,11 +71,14 @@ public:
             throw std::logic_error("an argument has the wrong size");
         std::memcpy(at(index), bytes.c_str(), bytes.size());
         for (nb::handle each : bound[1]) job.add(nb::cast<const lease&>(each).get());
-        if (!bound[2].is_none()) afterwards_.push_back(bound[2]);
+        if (!bound[2].is_none()) beforehand_.push_back(bound[2]);
+        if (!bound[3].is_none()) afterwards_.push_back(bound[3]);
     }
 
     /// A kernel cannot change a struct that it gets by value, so the host's copy of that stays good.
     void may_write() {
+        for (const auto& each : job.blocks()) each->require_in_place();
+        for (const nb::object& each : beforehand_) each();
         job.may_write();
         for (const auto& [given, memory] : unchanged_)
             if (job.uses(*memory) == 1 && given->head_version + 1 == memory->version)
@@ -91,7 +95,7 @@ private:
     const launcher& of_;
     std::vector<void*> memory_;
     std::vector<std::pair<value_handle*, std::shared_ptr<block>>> unchanged_;
-    std::vector<nb::object> afterwards_;
+    std::vector<nb::object> beforehand_, afterwards_;
 };
 
 /// The only device there is, once Python has found that there is one.
@@ -108,36 +112,59 @@ loaded function_on(nb::handle self, device* on, u64 shared) {
     return fresh;
 }
 
+/// Launches with arguments that are bound, and whose turn this thread holds.
+void start(nb::handle self, arguments& bound, launch_shape& shape, u64 stream) {
+    device* const wanted = bound.job.owner() ? bound.job.owner() : sole_device;
+    const loaded target = function_on(self, wanted, shape.shared);
+    shape.settle(target.most_threads);
+    if (shape.empty()) return;
+    const auto narrow = [](const launch_shape::extents& of) {
+        return std::array<unsigned, 3>{unsigned(of[0]), unsigned(of[1]), unsigned(of[2])};
+    };
+    const launch_request request{narrow(shape.grid), narrow(shape.block), unsigned(shape.shared),
+                                 shape.cooperative};
+    bound.may_write();
+    bound.job.run(*target.on, stream_at(stream), true, [&](stream_t on) {
+        launch_kernel(*target.on, target.function, request, bound.pointers(), on);
+    });
+    bound.launched();
+}
+
 void launch(nb::handle self, PyObject* values, PyObject* keywords) {
     const launcher& kernel = *nb::inst_ptr<launcher>(self);
     const size_t count = kernel.parameters.size();
     if (size_t(PyTuple_GET_SIZE(values)) != count) self.attr("_refuse_count")(PyTuple_GET_SIZE(values));
     launch_shape shape(keywords);
     const u64 stream = shape.stream ? nb::cast<u64>(call_hook("stream_handle", nb::handle(shape.stream))) : 0;
+    // Only a launch that names no stream goes on that of its arguments' library.
+    const u64 launch_on = shape.stream && !stream ? cu::legacy_stream : stream;
 
-    arguments bound(kernel);
-    for (size_t i = 0; i < count; ++i) {
-        PyObject* const value = PyTuple_GET_ITEM(values, i);
-        if (bound.bind_quickly(i, value)) continue;
-        const nb::object checked = self.attr("_bind")(i, nb::handle(values), stream);
-        // Python may have approved it just now, and only the quick way keeps a struct's bytes current.
-        if (!bound.bind_quickly(i, value)) bound.bind(i, checked);
+    {
+        arguments bound(kernel);
+        size_t i = 0;
+        while (i < count && bound.bind_quickly(i, PyTuple_GET_ITEM(values, i))) ++i;
+        if (i == count && bound.job.try_turn()) return start(self, bound, shape, launch_on);
     }
 
-    device* const wanted = bound.job.owner() ? bound.job.owner() : sole_device;
-    const loaded target = function_on(self, wanted, shape.shared);
-    shape.settle(target.most_threads);
-    if (shape.empty()) return;
-    bound.may_write();
-    const driver& api = target.on->api;
-    bound.job.run(*target.on, stream_at(stream), true, [&](stream_t on) {
-        const auto& [grid, block] = std::tie(shape.grid, shape.block);
-        api.check(api.cuLaunchKernel(target.function, unsigned(grid[0]), unsigned(grid[1]), unsigned(grid[2]),
-                                     unsigned(block[0]), unsigned(block[1]), unsigned(block[2]),
-                                     unsigned(shape.shared), on, bound.pointers(), nullptr),
-                  "cuLaunchKernel");
-    });
-    bound.launched();
+    // Binding may read and copy values, so it belongs to the turn. It may also find more blocks, inside host
+    // structs. If another thread has one of those, the launch starts over and waits for them all.
+    work_on known;
+    for (nb::handle each : self.attr("_blocks_of")(nb::handle(values)))
+        known.add(nb::cast<const lease&>(each).get());
+    for (;;) {
+        const bool may_wait = known.take_turn();
+        arguments bound(kernel);
+        for (size_t i = 0; i < count; ++i) {
+            PyObject* const value = PyTuple_GET_ITEM(values, i);
+            if (bound.bind_quickly(i, value)) continue;
+            const nb::object checked = self.attr("_bind")(i, nb::handle(values), stream);
+            // Python may have approved it just now, and only the quick way keeps a struct's bytes current.
+            if (!bound.bind_quickly(i, value)) bound.bind(i, checked);
+        }
+        if (bound.job.try_turn() || !may_wait) return start(self, bound, shape, launch_on);
+        known.end_turn();
+        for (const auto& each : bound.job.blocks()) known.add(each);
+    }
 }
 
 PyObject* call(PyObject* self, PyObject* values, PyObject* keywords) {

@@ -15,13 +15,14 @@ from ..model.dtypes import dtype_of, type_of
 from ..model.scalars import SCALARS
 from ..model.types import Kind, Type
 from .extent import Extent, dense_strides
+from .lenders import Lender, lender_of
 from .sources import Borrowing, Downloading, Loan
 from .wording import found
 
 # DLPack's codes for types and devices.
 KINDS: dict[int, Kind] = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
-LEGACY_STREAM = 1
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
 
 class Exporter:
@@ -55,11 +56,13 @@ def extent_of(value: Any, stream: int) -> Extent:
         raise ArgumentError(
             "the tensor's memory holds its conjugate or negative. Call .resolve_conj().resolve_neg()."
         )
-    if getattr(value, "requires_grad", False):
-        value = value.detach()
-    capsule = _capsule(value, stream) if hasattr(value, "__dlpack__") else None
+    lender = lender_of(value)
+    if stream in (0, PER_THREAD_STREAM):
+        # Producers do not all know the per-thread stream. The block passes the order on to any stream.
+        stream = lender.current_stream(value.__dlpack_device__()[1]) if lender.current_stream else 0
+    capsule = _capsule(lender.array, stream) if hasattr(value, "__dlpack__") else None
     if capsule is None:
-        return _from_interface(value, stream)
+        return _from_interface(lender, stream)
     start, shape, strides, code, bits, _, ordinal, readonly = _native.describe_capsule(capsule)
     element = SCALARS.get((KINDS[code], bits // 8)) if code in KINDS and bits % 8 == 0 else None
     if element is None:
@@ -68,7 +71,16 @@ def extent_of(value: Any, stream: int) -> Extent:
         )
     if selection.backend() != "cuda":
         raise ArgumentError("it is on a GPU, but cuferry runs on the CPU back end. Unset CUFERRY_BACKEND.")
-    return _adopt(selection.current(ordinal), capsule, start, element, shape, strides, readonly, stream)
+    return _adopt(
+        selection.current(ordinal),
+        lender._replace(array=capsule),
+        start,
+        element,
+        shape,
+        strides,
+        readonly,
+        stream,
+    )
 
 
 def _capsule(value: Any, stream: int) -> Any:
@@ -84,8 +96,8 @@ def _capsule(value: Any, stream: int) -> Any:
         raise ArgumentError(f"{found(value)} would not share its memory: {error}") from error
 
 
-def _from_interface(value: Any, stream: int) -> Extent:
-    interface = value.__cuda_array_interface__
+def _from_interface(lender: Lender, stream: int) -> Extent:
+    interface = lender.array.__cuda_array_interface__
     if not isinstance(interface, Mapping) or not {"shape", "typestr", "data"} <= interface.keys():
         raise ArgumentError("its __cuda_array_interface__ lacks one of shape, typestr and data.")
     if interface.get("mask") is not None:
@@ -109,7 +121,7 @@ def _from_interface(value: Any, stream: int) -> Extent:
     if producer and producer != (stream or LEGACY_STREAM):
         backend.device.join(stream, producer)
     shape, strides = tuple(interface["shape"]), tuple(interface.get("strides") or ())
-    return _adopt(backend, value, start or 0, element, shape, strides, readonly, stream)
+    return _adopt(backend, lender, start or 0, element, shape, strides, readonly, stream)
 
 
 def _dtype_in(interface: Mapping[str, Any]) -> np.dtype[Any]:
@@ -121,7 +133,7 @@ def _dtype_in(interface: Mapping[str, Any]) -> np.dtype[Any]:
 
 def _adopt(
     backend: Backend,
-    keeper: Any,
+    lender: Lender,
     start: int,
     element: Type,
     shape: tuple[int, ...],
@@ -134,7 +146,10 @@ def _adopt(
         [0] if 0 in shape else [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
     )
     first = start + sum(reach for reach in reaches if reach < 0)
-    block = _native.Block.adopt(backend.device, first, sum(map(abs, reaches)) + element.size, keeper, stream)
+    nbytes = sum(map(abs, reaches)) + element.size
+    block = _native.Block.adopt(
+        backend.device, first, nbytes, lender.array, stream, lender.current_stream, lender.in_place
+    )
     return Extent(block, start, element, shape, strides, readonly)
 
 
@@ -184,7 +199,8 @@ def lend_or_download(value: Any, element: Type, rank: int, context: Any) -> Any:
 
 
 def _download(extent: Extent) -> np.ndarray[Any, Any]:
-    dense = extent if extent.dense else extent.gathered(0)
-    data = np.empty(dense.nbytes, np.uint8)
-    dense.block.read(dense.start, data, 0)
+    data = np.empty(extent.nbytes, np.uint8)
+    with _native.Turn(extent.block):
+        dense = extent if extent.dense else extent.gathered(0)
+        dense.block.read(dense.start, data, 0)
     return data.view(dtype_of(dense.element)).reshape(dense.shape, order="F" if extent.fortran else "C")

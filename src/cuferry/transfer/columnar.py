@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,24 +15,19 @@ from ..model.scalars import CHAR
 from ..model.types import Counted, Span, Struct, Type, array_of, is_flat
 from .plan import item_of, node_for
 from .sources import Cells
-from .tables import READERS, Array, Records, Rows, Tree, in_column, in_rows, length_of
+from .tables import Array, Records, Rows, Tree, in_column, in_rows, length_of, reader_for
 from .wording import TOO_LONG, found, misfit
 
 Members = tuple[tuple[str, Type], ...]
 _structs: dict[tuple[Members, type | None], Struct] = {}
 
 
-def _reader(value: Any) -> Callable[[Any], Tree] | None:
-    homes = (cls.__module__.partition(".")[0] for cls in type(value).__mro__)
-    return next((READERS[home] for home in homes if home in READERS), None)
-
-
 def is_columnar(value: Any) -> bool:
-    return _reader(value) is not None and hasattr(value, "__len__")
+    return reader_for(value) is not None
 
 
 def _tree(value: Any) -> Tree:
-    reader = _reader(value)
+    reader = reader_for(value)
     assert reader is not None
     return reader(value)
 
@@ -79,15 +74,20 @@ def as_source(value: Any, element: Type, rank: int) -> Any:
 
 def as_columns(value: Any, struct: Struct) -> dict[str, Any]:
     tree = _as_records(_tree(value), struct)
-    columns: dict[str, Any] = {}
-    for member in struct.members:
-        if member.name in tree.columns:
-            with in_column(member.name):
-                column = tree.columns[member.name]
-                columns[member.name] = (
-                    _array(column, member.type) if is_flat(member.type) else _objects(column)
-                )
-    return columns
+    return {name: _column(column, struct, name) for name, column in tree.columns.items()}
+
+
+def as_column(value: Any, struct: Struct, name: str) -> Any:
+    """One entry of a dict of columns, as an array or a list."""
+    with in_column(name):
+        tree = _tree(value)
+    return _column(tree, struct, name)
+
+
+def _column(tree: Tree, struct: Struct, name: str) -> Any:
+    member = struct.member(name)
+    with in_column(name):
+        return _array(tree, member.type) if member and is_flat(member.type) else _objects(tree)
 
 
 def _objects(tree: Tree) -> Any:

@@ -26,6 +26,7 @@ from .inference import infer
 from .packed import Image, root_node
 from .plan import node_for
 from .sources import Blank, Borrowing, Form
+from .tables import read_stream
 from .value import DeviceValue, whole_value
 
 Memory = Literal["device", "managed", "pinned"]
@@ -56,6 +57,7 @@ def to_device(
     if isinstance(value, Image):
         node = root_node(value._type if type is None else resolve(type))
         return _send(value._packing(node.type), node, backend, memory, handle, oversubscribe)
+    value = read_stream(value)
     node = root_node(infer(value) if type is None else resolve(type))
     if isinstance(value, Exporter):
         value = value.read()  # type: ignore[attr-defined]
@@ -174,7 +176,7 @@ def zeros(
 
 def _extents(shape: Any) -> tuple[int, ...]:
     try:
-        extents = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+        extents = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     except TypeError:
         extents = (-1,)
     if (

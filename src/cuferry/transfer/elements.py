@@ -137,7 +137,10 @@ def as_columns(value: Any, struct: Struct) -> Any:
         )
     form = Form.TABLE if isinstance(value, Mapping) else Form.ARRAY
     if isinstance(value, Mapping):
-        columns = dict(value)
+        columns = {
+            name: columnar.as_column(column, struct, name) if columnar.is_columnar(column) else column
+            for name, column in value.items()
+        }
     elif columnar.is_columnar(value):
         columns = columnar.as_columns(value, struct)
     else:

@@ -36,7 +36,13 @@ def to_dlpack(extent: Extent, stream: Any, max_version: Any, dl_device: Any, cop
         raise ArgumentError(f"DLPack's stream is an integer, not {stream!r}.")
     handle = 0 if stream in (None, _NO_WAIT) else stream
     if copy:
-        items = items.gathered(handle)
+        with _native.Turn(items.block):
+            items = items.gathered(handle)
+    versioned = max_version is not None and max_version[0] >= 1
+    if items.readonly and not versioned:
+        raise ExportError(
+            "The array is read-only, which DLPack before 1.0 cannot say. Export a copy from cf.to_device()."
+        )
     if any(each % scalar.size for each in (items.start, *items.strides)):
         raise ExportError("DLPack cannot describe a member of a packed struct. Use an aligned struct.")
     keeper: Any = items.block.share()
@@ -48,9 +54,9 @@ def to_dlpack(extent: Extent, stream: Any, max_version: Any, dl_device: Any, cop
     else:
         items.block.export(handle)
     numbers = (*items.shape, *(stride // scalar.size for stride in items.strides))
-    versioned = max_version is not None and max_version[0] >= 1
+    kind, bits = _CODES[scalar.kind], 8 * scalar.size
     return _native.make_capsule(
-        items.start, numbers, _CODES[scalar.kind], 8 * scalar.size, *device, keeper, versioned
+        items.start, numbers, kind, bits, *device, keeper, versioned, items.readonly, bool(copy)
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -10,6 +11,7 @@ import numpy as np
 
 from .. import _native
 from ..model.types import Counted, Struct, Type
+from .columnar import is_columnar
 from .wording import found, misfit
 
 _NO_RECORDS = (type(None), str, bytes, int, float, complex, list, set, np.ndarray, np.number, type)
@@ -50,6 +52,9 @@ def as_record(value: Any, struct: Struct) -> Any:
         if len(value) != len(struct.members):
             raise misfit(f"expected {struct}, which has {len(struct.members)} members, found {found(value)}.")
         return {member.name: each for member, each in zip(struct.members, value, strict=True)}
+    if names is None and hasattr(type(value), "__getitem__"):
+        labelled = _by_label(value, struct)
+        return labelled if labelled or is_columnar(value) else value
     for name in names or ():
         if struct.member(name) is None:
             raise misfit(
@@ -57,6 +62,15 @@ def as_record(value: Any, struct: Struct) -> Any:
                 f"Give a {struct}, or declare a type that has this member."
             )
     return dict(value) if isinstance(value, Mapping) and not isinstance(value, dict) else value
+
+
+def _by_label(value: Any, struct: Struct) -> dict[str, Any]:
+    """A row or a table has attributes of its own, such as `size`, which would hide a column of that name."""
+    items = {}
+    for member in struct.members:
+        with contextlib.suppress(Exception):  # Each library has an error of its own for a missing label.
+            items[member.name] = value[member.name]
+    return items
 
 
 def refuse_missing(value: Any, struct: Struct, name: str) -> NoReturn:

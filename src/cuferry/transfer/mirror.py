@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import struct
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,15 +15,17 @@ from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError, CapacityError, DeclarationError, RangeError, StateError
 from ..model.annotations import resolve
-from ..model.types import Scalar, Span, Type, is_flat, round_up
+from ..model.types import Scalar, Span, Type, is_flat
 from ..model.zeros import zero
 from . import exports
 from .borrowing import Exporter
 from .extent import Extent
 from .inference import infer
 from .moves import require_shape
+from .packed import require_unchanged, whole_source
 from .plan import node_for
 from .sources import Downloading
+from .tables import read_stream
 
 Array = np.ndarray[Any, Any]
 _PINNED = exports.MEMORY.index("pinned")
@@ -55,6 +56,7 @@ class Mirror(Exporter):
     def __init__(
         self, value: Any, type: Any = None, *, capacity: int | None = None, device: Any = None
     ) -> None:
+        value = read_stream(value)
         whole = infer(value) if type is None else resolve(type)
         if not isinstance(whole, Span) or whole.text or not is_flat(whole.element):
             raise DeclarationError(
@@ -64,9 +66,12 @@ class Mirror(Exporter):
         self._type, self._element = whole, whole.element
         self._one = _native.pack(node_for(self._element), zero(self._element), None, "value")
         self._backend = selection.current(device)
-        self._lock = threading.RLock()
+        # The length as kernels see it. This block never changes, so its turn is the mirror's.
+        self._count = _native.Block.allocate(self._backend.device, 0, 8, 0, False)
+        self._exported: list[_native.Block] = []
         self._numbers = _NOT_FRESH
-        self._length = self._capacity = self._writers = 0
+        self._length = self._capacity = 0
+        self._writers: set[object] = set()
         self._changed: list[range] = []
         # What the device has that the host lacks, and the length that the device was last told.
         self._host_stale = self._pushed = False
@@ -84,7 +89,7 @@ class Mirror(Exporter):
                 return self._numbers[index]
             except IndexError:
                 pass
-        with self._lock:
+        with _native.Turn(self._count):
             self._refresh()
             if isinstance(index, slice):
                 self._span(index)
@@ -95,32 +100,34 @@ class Mirror(Exporter):
             return _native.read_bytes(self._host.start + at * self._element.size, self._one)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        with self._lock:
+        size = self._element.size
+        rows = self._packed(value).reshape(-1, size) if isinstance(index, slice) else None
+        with _native.Turn(self._count):
             self._refresh()
-            if not isinstance(index, slice):
+            if rows is None:
                 at = self._position(index)
                 return self._put(at, self._packed(value, at))
-            chosen, size = self._span(index), self._element.size
-            data = self._packed(value).reshape(-1, size)
-            require_shape(data.shape[:1], (len(chosen),))
-            self._bytes[: self._length * size].reshape(-1, size)[index] = data
+            chosen = self._span(index)
+            require_shape(rows.shape[:1], (len(chosen),))
             if chosen:
                 self._mark(min(chosen[0], chosen[-1]), max(chosen[0], chosen[-1]) + 1)
+            self._bytes[: self._length * size].reshape(-1, size)[index] = rows
             return None
 
     def append(self, value: Any) -> None:
-        with self._lock:
+        with _native.Turn(self._count):
             self._refresh()
             self._put(self._length, self._packed(value, self._length))
 
     def extend(self, values: Any) -> None:
-        with self._lock:
+        data = self._packed(values)
+        with _native.Turn(self._count):
             self._refresh()
-            self._put(self._length, self._packed(values))
+            self._put(self._length, data)
 
     def clear(self) -> None:
         """Removes every element, with no transfer of them. The capacity stays."""
-        with self._lock:
+        with _native.Turn(self._count):
             self._refuse_in_write("be cleared")
             try:
                 self._learn_length()
@@ -129,7 +136,7 @@ class Mirror(Exporter):
 
     def reserve(self, capacity: int) -> None:
         """Raises the capacity to at least this."""
-        with self._lock:
+        with _native.Turn(self._count):
             if _room(capacity, 0) > self._capacity:
                 try:
                     self._learn_length()
@@ -139,7 +146,7 @@ class Mirror(Exporter):
 
     def read(self) -> Array:
         """The host's copy, as a read-only array. After a kernel has written, call it again."""
-        with self._lock:
+        with _native.Turn(self._count):
             self._refresh()
             array = self._array()
         array.flags.writeable = False
@@ -148,17 +155,19 @@ class Mirror(Exporter):
     @contextmanager
     def write(self) -> Iterator[Array]:
         """The host's copy, as an array to change. It turns read-only at the end of the block."""
-        with self._lock:
-            self._refresh()
-            array = self._array()
-            self._writers += 1
+        writer = object()
         try:
-            yield array
-        finally:
-            array.flags.writeable = False
-            with self._lock:
-                self._writers -= 1
+            with _native.Turn(self._count):
+                self._refresh()
+                array = self._array()
                 self._mark(0, len(array))
+                self._writers.add(writer)
+            try:
+                yield array
+            finally:
+                array.flags.writeable = False
+        finally:
+            self._writers.discard(writer)
 
     @property
     def capacity(self) -> int:
@@ -169,7 +178,7 @@ class Mirror(Exporter):
         return self._transfers
 
     def __len__(self) -> int:
-        with self._lock:
+        with _native.Turn(self._count):
             self._learn_length()
             return self._length
 
@@ -182,19 +191,22 @@ class Mirror(Exporter):
     def __dlpack__(
         self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
-        capsule = exports.to_dlpack(self._on_device(0), stream, max_version, dl_device, copy)
-        self._written(pushed=False)
-        return capsule
+        with _native.Turn(self._count):
+            capsule = exports.to_dlpack(self._on_device(0), stream, max_version, dl_device, copy)
+            self._written(pushed=False)
+            return capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return exports.dlpack_device(self._device)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        interface = exports.array_interface(self._on_device(0))
-        self._written(pushed=False)
-        self._exported.append(self._device)  # The consumer holds the mirror, not its memory.
-        return interface
+        with _native.Turn(self._count):
+            interface = exports.array_interface(self._on_device(0))
+            self._written(pushed=False)
+            if self._device not in self._exported:
+                self._exported.append(self._device)  # The consumer holds the mirror, not its memory.
+            return interface
 
     def __reduce__(self) -> Any:
         return _revive, (np.array(self), self._type, self._capacity)
@@ -210,8 +222,7 @@ class Mirror(Exporter):
         """The bytes of the element for position `at`, or of a sequence."""
         if at is not None:
             return _native.pack(node_for(self._element), value, None, f"mirror[{at}]").render()
-        value = value.read() if isinstance(value, Mirror) else value
-        return _native.pack(node_for(self._type), value, Downloading(), "value").render()
+        return _native.pack(node_for(self._type), whole_source(value), Downloading(), "value").render()
 
     def _position(self, index: Any) -> int:
         try:
@@ -240,9 +251,11 @@ class Mirror(Exporter):
             self._refuse_in_write("grow")
             if end > self._capacity:
                 self._allocate(max(end, 2 * self._capacity))
-            self._length, self._numbers = end, _NOT_FRESH
-        self._bytes[at * size : end * size] = data
+        # Here and below, state changes in an order that leaves the mirror right wherever Ctrl-C arrives.
         self._mark(at, end)
+        self._bytes[at * size : end * size] = data
+        if end > self._length:
+            self._length, self._numbers = end, _NOT_FRESH
 
     def _mark(self, first: int, last: int) -> None:
         changed = self._changed
@@ -257,18 +270,17 @@ class Mirror(Exporter):
         """Makes room on both sides. The host's copy must be fresh; arrays over the old one keep it."""
         self._refuse_in_write("grow")
         nbytes, used = capacity * self._element.size, self._length * self._element.size
-        device = _native.Block.allocate(self._backend.device, 0, round_up(nbytes, 8) + 8, 0, False)
+        device = _native.Block.allocate(self._backend.device, 0, nbytes, 0, False)
         host = _native.Block.allocate(self._backend.device, _PINNED, nbytes, 0, False)
         data = _native.host_bytes(host, host.start, nbytes)
         if used:
             data[:used] = self._bytes[:used]
             device.copy(device.start, used, self._device, self._device.start, used, used, 1, 0)
+        elements = exports.host_array(self._extent(host, capacity), host)
         self._host: _native.Block = host
         self._device: _native.Block = device
         self._bytes: Array = data
-        self._exported: list[_native.Block] = list(set(getattr(self, "_exported", ())))
-        self._elements = exports.host_array(self._extent(host, capacity), host)
-        self._capacity, self._device_length, self._numbers = capacity, -1, _NOT_FRESH
+        self._elements, self._capacity, self._numbers = elements, capacity, _NOT_FRESH
 
     def _extent(self, block: _native.Block, length: int) -> Extent:
         return Extent(block, block.start, self._element, (length,), (self._element.size,))
@@ -279,15 +291,11 @@ class Mirror(Exporter):
 
     # Keeping both sides alike.
 
-    @property
-    def _count_address(self) -> int:
-        return self._device.start + self._device.nbytes - 8
-
     def _learn_length(self, stream: int = 0) -> None:
         if not self._pushed:
             return
         count = np.empty(1, np.uint64)
-        self._device.read(self._count_address, count, stream)
+        self._count.read(self._count.start, count, stream)
         needed = self._device_length = int(count[0])
         self._length, self._pushed = min(needed, self._capacity), False
         if needed > self._capacity:
@@ -314,7 +322,7 @@ class Mirror(Exporter):
 
     def _on_device(self, stream: int, need_length: bool = True) -> Extent:
         """Uploads what the host has changed."""
-        with self._lock:
+        with _native.Turn(self._count):
             self._refuse_in_write("go to the device")
             if need_length:
                 self._learn_length(stream)
@@ -331,16 +339,16 @@ class Mirror(Exporter):
 
     def _vector(self, stream: int) -> bytes:
         """The bytes of its `cuferry::vector`."""
-        with self._lock:
+        with _native.Turn(self._count):
             if not self._pushed and self._device_length != self._length:
-                self._device.write(self._count_address, np.array([self._length], np.uint64), stream)
+                self._device_length = -1
+                self._count.write(self._count.start, np.array([self._length], np.uint64), stream)
                 self._device_length = self._length
-            return struct.pack("3Q", self._device.start, self._count_address, self._capacity)
+            return struct.pack("3Q", self._device.start, self._count.start, self._capacity)
 
     def _written(self, pushed: bool) -> None:
-        with self._lock:
-            self._numbers, self._host_stale = _NOT_FRESH, True
-            self._pushed |= pushed
+        with _native.Turn(self._count):
+            self._numbers, self._host_stale, self._pushed = _NOT_FRESH, True, self._pushed or pushed
 
 
 def _room(capacity: Any, length: int) -> int:
@@ -354,4 +362,6 @@ def _room(capacity: Any, length: int) -> int:
 
 
 def _revive(array: Array, type: Type, capacity: int) -> Mirror:
+    """What a pickled Mirror calls. Stored pickles name it, so it stays."""
+    require_unchanged(type, "Mirror")
     return Mirror(array, type, capacity=capacity)

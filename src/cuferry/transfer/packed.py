@@ -13,12 +13,13 @@ import numpy as np
 from .. import _native
 from ..errors import ArgumentError, DeclarationError, ImageError
 from ..model.annotations import resolve
-from ..model.types import Counted, Pointer, Span, Type, reachable
+from ..model.types import Counted, Enum, Pointer, Span, Struct, Type, reachable
 from .borrowing import Exporter
 from .descriptions import classes_in, describe, rebuild
 from .inference import infer
 from .plan import node_for
 from .sources import Downloading
+from .tables import read_stream
 
 FORMAT = 1
 _MAGIC = b"CUFERRY\0"
@@ -33,6 +34,11 @@ def root_node(type: Type) -> _native.Node:
     while isinstance(type, Pointer):
         type = type.target
     return node_for(Span(type.element) if isinstance(type, Counted) else type)
+
+
+def whole_source(value: Any) -> Any:
+    """What stands for a whole value in a walk: a Mirror's elements, and all of an Arrow stream."""
+    return value.read() if isinstance(value, Exporter) else read_stream(value)  # type: ignore[attr-defined]
 
 
 class Image:
@@ -70,6 +76,7 @@ class Image:
                 raise ImageError(
                     f"The image holds {self._type}, which is not laid out as {type}. Pack the value again."
                 )
+            _require_same_enumerators(self._type, root, "image")
             return _image(root, self._header, self._tables, self._data)._packing(type)
         _, _, _, _, frame_start, head_size, *sizes, _, head = _HEADER.unpack(self._header)
         tables = tuple(np.split(self._tables, np.cumsum(sizes[:-1])))
@@ -91,10 +98,10 @@ class Image:
 
 def pack(value: Any, type: Any = None) -> Image:
     """Packs a value on the host, with no device. Device arrays in it are copied."""
+    value = read_stream(value)
     node = root_node(infer(value) if type is None else resolve(type))
-    if isinstance(value, Exporter):
-        value = value.read()  # type: ignore[attr-defined]
-    elif isinstance(value, _native.Handle):
+    value = whole_source(value)
+    if isinstance(value, _native.Handle):
         value = value.to_host()  # type: ignore[attr-defined]
     packing = _native.pack(node, value, Downloading(), "value")
     parts = _native.tables_of(packing, _nodes(node.type))
@@ -127,13 +134,44 @@ def load(header: bytes, description: str, classes: list[Any], tables: Any, data:
     try:
         type = rebuild(description, classes)
         unchanged = _fingerprint(type) == fingerprint
+        stored = rebuild(description, [])
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, DeclarationError) as error:
         raise ImageError(f"The description of the image's type is damaged: {error}") from None
     if not unchanged:
         raise ImageError(
             f"The image was packed for another layout of {type} than it has now. Pack the value again."
         )
+    _require_same_enumerators(stored, type, "image")
     return _image(type, header, tables, data)
+
+
+def require_unchanged(stored: Type, holder: str) -> None:
+    """Checks an unpickled type against what its classes declare now."""
+    for each in reachable(stored):
+        declared = isinstance(each, Enum) or (isinstance(each, Struct) and each.origin == "class")
+        if declared and (cls := getattr(each, "cls", None)) and not cls.__module__.startswith("cuferry"):
+            if _fingerprint(each) != _fingerprint(now := resolve(cls)):
+                raise ImageError(
+                    f"The {holder} was stored for another layout of {each} than it has now. Store it again."
+                )
+            _require_same_enumerators(each, now, holder)
+
+
+def _require_same_enumerators(stored: Type, now: Type, holder: str) -> None:
+    """Both have one fingerprint. Enumerators may have been added or dropped, but none may mean another."""
+    for old, new in zip(reachable(stored), reachable(now), strict=False):
+        if not (isinstance(old, Enum) and isinstance(new, Enum)):
+            continue
+        numbers = dict(new.values)
+        for name, number in old.values:
+            kept = any(numbers.get(alias) == number for alias, same in old.values if same == number)
+            other = None if kept else next((each for each in numbers if numbers[each] == number), None)
+            if numbers.get(name, number) != number or other:
+                today = f"{name} is now {numbers[name]}" if name in numbers else f"{number} is now {other}"
+                raise ImageError(
+                    f"The {holder} was stored when {old}.{name} was {number}, but {today}. "
+                    "Give the enumerators their old numbers, or store the value again."
+                )
 
 
 def _bytes_of(buffer: Any) -> np.ndarray[Any, Any]:

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
+from math import prod
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from ..errors import ConversionError
-from .wording import MASKED, misfit, path_in
+from .lenders import is_instance
+from .wording import MASKED, found, misfit, path_in
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -100,31 +103,79 @@ def _regular(length: int, width: int, values: Any, read: Callable[[Any], Tree], 
     return _rows(np.arange(length + 1) * width, values, read, width=width, **options)
 
 
-def from_arrow(data: Any) -> Tree:
+def reader_for(value: Any) -> Callable[[Any], Tree] | None:
+    """Awkward has no Arrow capsules, and those of pandas turn NaN into null and add the index as a column."""
+    if is_instance(value, "pandas", "DataFrame", "Series", "Index") or is_instance(
+        value, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return from_pandas
+    if is_instance(value, "awkward", "Array") or is_instance(value, "awkward.contents", "Content"):
+        return from_awkward
+    producer = hasattr(type(value), "__arrow_c_array__") or hasattr(type(value), "__arrow_c_stream__")
+    return from_producer if producer else None
+
+
+def _may_be_read_once(value: Any) -> bool:
+    cls = type(value)
+    return hasattr(cls, "__arrow_c_stream__") and not (
+        hasattr(cls, "__arrow_c_array__") or hasattr(cls, "__len__")
+    )
+
+
+def read_stream(value: Any) -> Any:
+    """An Arrow stream as an array, which inference and the walk can both read. Anything else as it is."""
+    return _imported(value) if _may_be_read_once(value) else value
+
+
+def _imported(producer: Any) -> Any:
+    if not find_spec("pyarrow"):
+        raise misfit(f"reading {found(producer)} needs PyArrow. Run: pip install pyarrow")
     import pyarrow as pa
 
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return _records(data.num_rows, zip(data.column_names, data.columns, strict=True), from_arrow)
-    if isinstance(data, pa.ChunkedArray):
-        data = data.chunk(0) if data.num_chunks == 1 else data.combine_chunks()
-    if not isinstance(data, pa.Array):
-        raise misfit(f"expected an Arrow array or table, found a {type(data).__name__}.")
+    try:
+        return pa.array(producer) if hasattr(producer, "__arrow_c_array__") else pa.chunked_array(producer)
+    except pa.ArrowException as error:
+        raise misfit(f"{found(producer)} gave no Arrow data ({error}). Cast it to a plain type.") from None
+
+
+def from_producer(producer: Any) -> Tree:
+    """Anything with the Arrow PyCapsule interface."""
+    if _may_be_read_once(producer):
+        raise misfit("a stream can be read only once, so it cannot be a member. Give pyarrow.table() of it.")
+    if hasattr(producer, "__array__") and not hasattr(producer, "columns") and not find_spec("pyarrow"):
+        # A column of numbers needs no PyArrow if it has no null, which NumPy would show as NaN or None.
+        numbers = np.asarray(producer)
+        if numbers.dtype.kind in "biuf" and not np.isnan(numbers).any():
+            return numbers
+    return _from_arrow(_imported(producer))
+
+
+def _from_arrow(data: Any) -> Tree:
+    import pyarrow as pa
+
     kind, types = data.type, pa.types
+    if isinstance(data, pa.ChunkedArray):
+        if types.is_struct(kind) and data.num_chunks > 1 and not data.null_count:
+            return _records(
+                len(data), zip((field.name for field in kind), data.flatten(), strict=True), _from_arrow
+            )
+        data = data.chunk(0) if data.num_chunks == 1 else data.combine_chunks()
     if isinstance(data, pa.ExtensionArray):
-        if getattr(kind, "permutation", None):
-            raise misfit("the tensors are stored in another order. Call .to_numpy_ndarray() on the array.")
-        return from_arrow(data.storage)
+        return _from_tensors(data) if isinstance(kind, pa.FixedShapeTensorType) else _from_arrow(data.storage)
     if types.is_dictionary(kind):
-        return from_arrow(data.dictionary_decode())
+        wide = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        return _from_arrow(
+            data.dictionary.cast(wide.get(kind.value_type, kind.value_type)).take(data.indices)
+        )
     if data.null_count:
         _refuse_nulls(data.is_null().to_numpy(zero_copy_only=False))
     if types.is_struct(kind):
-        return _records(len(data), ((field.name, data.field(i)) for i, field in enumerate(kind)), from_arrow)
+        return _records(len(data), ((field.name, data.field(i)) for i, field in enumerate(kind)), _from_arrow)
     if types.is_fixed_size_list(kind):
-        return _regular(len(data), kind.list_size, data.flatten(), from_arrow)
+        return _regular(len(data), kind.list_size, data.flatten(), _from_arrow)
     if hasattr(data, "value_lengths") and not types.is_map(kind):
         lengths = data.value_lengths().to_numpy()
-        return _rows(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), data.flatten(), from_arrow)
+        return _rows(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), data.flatten(), _from_arrow)
     if not kind.num_fields and ("string" in str(kind) or "binary" in str(kind)):
         wide = data.cast(pa.large_binary())
         _, offsets, characters = wide.buffers()
@@ -137,6 +188,18 @@ def from_arrow(data: Any) -> Tree:
         raise misfit(f"Arrow's {kind} cannot cross to a GPU. Cast it to a number.")
     numbers: Array = data.to_numpy(zero_copy_only=False)
     return numbers
+
+
+def _from_tensors(data: Any) -> Tree:
+    order, shape = data.type.permutation, data.type.shape
+    if order and order != sorted(order):
+        raise misfit("the tensors are stored in another order. Call .to_numpy_ndarray() on the array.")
+    rows = _from_arrow(data.storage)
+    assert isinstance(rows, Rows)
+    tree = rows.values
+    for axis in reversed(range(len(shape))):
+        tree = Rows(np.arange(len(data) * prod(shape[:axis]) + 1) * shape[axis], tree, width=shape[axis])
+    return tree
 
 
 def from_awkward(array: Any) -> Tree:
@@ -187,15 +250,8 @@ def from_pandas(data: Any) -> Tree:
     try:
         import pyarrow as pa
 
-        return from_arrow(pa.array(data, from_pandas=False) if data.dtype == object else pa.array(data))
+        return _from_arrow(pa.array(data, from_pandas=False) if data.dtype == object else pa.array(data))
     except ImportError:
         raise misfit(f"a column of {data.dtype} needs PyArrow. Run: pip install pyarrow") from None
     except (pa.ArrowException, OverflowError) as error:
         raise misfit(f"the column's objects make no Arrow array ({error}). Give a list of them.") from None
-
-
-READERS: dict[str, Callable[[Any], Tree]] = {
-    "pyarrow": from_arrow,
-    "awkward": from_awkward,
-    "pandas": from_pandas,
-}

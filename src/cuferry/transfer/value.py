@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,11 +13,26 @@ from .. import _native
 from ..backends import selection
 from ..backends.streams import stream_handle
 from ..errors import ArgumentError, ExportError, StateError
-from ..model.types import Columns, Counted, Matrix, Pointer, Span, Struct, Type, array_of, children, is_flat
-from . import exports, moves
-from .borrowing import Exporter, extent_of, is_device_array
+from ..model.dtypes import dtype_of
+from ..model.types import (
+    Columns,
+    Counted,
+    Enum,
+    Matrix,
+    Pointer,
+    Scalar,
+    Span,
+    Struct,
+    Type,
+    array_of,
+    children,
+    is_flat,
+)
+from . import dense, exports, moves
+from .as_number import ActsAsNumber
+from .borrowing import extent_of, is_device_array
 from .extent import Extent, dense_strides
-from .packed import Image, pack
+from .packed import Image, pack, whole_source
 from .parts import ColumnRows, member_named, select, view_contents
 from .plan import node_for
 from .sources import Borrowing, Form
@@ -35,7 +50,7 @@ class Address(int):
         return int, (int(self),)
 
 
-class DeviceValue(_native.Handle):
+class DeviceValue(ActsAsNumber, _native.Handle):
     """A value on a device, from `to_device`, `empty` or `zeros`; or a part of one, from indexing.
 
     Its memory is freed when it is closed, or when it and its parts are dropped.
@@ -57,14 +72,15 @@ class DeviceValue(_native.Handle):
     def to_host(self, into: Any = None, *, stream: Any = None) -> Any:
         """Copies the value back, into new objects or into those of `into`, which it returns."""
         block, handle = self._block, stream_handle(stream)
-        if stream is None and block.exported:
-            block.wait()
-        if self._whole:
-            value = _native.read_whole(block, self._key, self._head, into, handle)
-        elif isinstance(self._place, ColumnRows):
-            value = moves.read_columns(block, self._place, into, handle)
-        else:
-            value = moves.read_part(self._extent(), self._form, into, handle)
+        with _native.Turn(block):
+            if stream is None and block.exported:
+                block.wait()
+            if self._whole:
+                value = _native.read_whole(block, self._key, self._head, into, handle)
+            elif isinstance(self._place, ColumnRows):
+                value = moves.read_columns(block, self._place, into, handle)
+            else:
+                value = moves.read_part(self._extent(), self._form, into, handle)
         if self._records and into is None and isinstance(value, np.ndarray) and value.dtype.names:
             return value.view(np.recarray)
         return value
@@ -73,41 +89,53 @@ class DeviceValue(_native.Handle):
         """Uploads into the same memory. Every length must be the same as before."""
         block = self._block
         context = Borrowing(selection.current(block.ordinal), stream_handle(stream))
-        if isinstance(value, Exporter):
-            value = value.read()  # type: ignore[attr-defined]
-        if stream is None and block.exported:
-            block.wait()
+        value = whole_source(value)
         if type(value) not in (np.ndarray, list) and is_device_array(value):
-            self._copy_from(value, context.stream)
-        elif self._whole:
+            if self._is_array() and (not isinstance(value, DeviceValue) or value._is_array()):
+                return self._copy_from(extent_of(value, context.stream), context.stream)
+            if not isinstance(value, DeviceValue):
+                raise ArgumentError(f"A device array cannot fill {self._type}. Give the value on the host.")
+            value = value.to_host(stream=stream)
+        packing = None
+        if self._whole:  # Reading the source needs no turn, so other threads may go on meanwhile.
             packing = (
                 value._packing(self._type)
                 if isinstance(value, Image)
                 else _native.pack(self._key, value, context, "value")
             )
-            head = packing.place_in(block, context.stream)
-            self._set_head(head, block.version)
-            self._form = packing.root_form
-        elif isinstance(self._place, ColumnRows):
-            moves.update_columns(block, self._place, value, context)
-        else:
-            moves.update_part(self._extent(), value, context)
+        with _native.Turn(block):
+            if stream is None and block.exported:
+                block.wait()
+            if packing is not None:
+                head = packing.place_in(block, context.stream)
+                self._set_head(head, block.version)
+                self._form = packing.root_form
+            elif isinstance(self._place, ColumnRows):
+                moves.update_columns(block, self._place, value, context)
+            else:
+                moves.update_part(self._extent(), value, context)
+        return None
 
-    def _copy_from(self, value: Any, stream: int) -> None:
-        own = isinstance(value, DeviceValue) and not value._is_array()
-        if own or not self._is_array():
-            if not isinstance(value, DeviceValue):
-                raise ArgumentError(f"A device array cannot fill {self._type}. Give the value on the host.")
-            return self.update(value.to_host(stream=stream or None), stream=stream or None)
+    def _copy_from(self, source: Extent, stream: int) -> None:
         target = moves.writable(self._extent())
-        source = extent_of(value, stream).viewed_as(target.element, "target")
-        if source.block.exported and not stream:
-            source.block.wait()
+        source = source.viewed_as(target.element, "target")
         moves.require_shape(source.shape, target.shape)
-        # Overlapping copies are undefined, so a part of the same value goes by way of scratch memory.
-        return target.copy_from(
-            source.gathered(stream) if source.block.overlaps(target.block) else source, stream
-        )
+        with _native.Turn(target.block, source.block):
+            for block in (target.block, source.block):
+                if block.exported and not stream:
+                    block.wait()
+            # Overlapping copies are undefined, so a part of the same value goes by way of scratch memory.
+            target.copy_from(
+                source.gathered(stream) if source.block.overlaps(target.block) else source, stream
+            )
+
+    def reshape(self, *shape: Any) -> DeviceValue:
+        """The elements of a dense array in another shape, over the same memory. One extent may be -1."""
+        if not self._is_array():
+            raise ArgumentError(
+                f"Only an array of numbers or flat structs can be reshaped, not {self._type}."
+            )
+        return self._part(dense.reshaped(self._extent(), shape[0] if len(shape) == 1 else shape))
 
     def host(self) -> Any:
         """A live array over managed or pinned memory, once the work on it has ended. Structs are records."""
@@ -127,6 +155,10 @@ class DeviceValue(_native.Handle):
 
     def __getitem__(self, key: Any) -> DeviceValue:
         """A member by name, or elements by index or slice, over the same memory."""
+        with _native.Turn(self._block):
+            return self._select(key)
+
+    def _select(self, key: Any) -> DeviceValue:
         place = self._where()
         if isinstance(place, ColumnRows):
             if not isinstance(key, str):
@@ -143,8 +175,18 @@ class DeviceValue(_native.Handle):
         )
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        """Short for `d[key].update(value)`."""
-        self[key].update(value)
+        """Short for `d[key].update(value)`, except that one element fills a whole array."""
+        part = self[key]
+        if not part.shape or not part._is_array():
+            return part.update(value)
+        if isinstance(value, DeviceValue) and not value.shape:
+            value = value.to_host()
+        if not dense.is_one_element(value):
+            return part.update(value)
+        with _native.Turn(part._block):
+            if part._block.exported:
+                part._block.wait()
+            return dense.fill(moves.writable(part._extent()), value)
 
     def _member(self, place: Extent, sibling: Any) -> DeviceValue:
         """The part at `place` or, if that is one view, what the view holds."""
@@ -222,6 +264,18 @@ class DeviceValue(_native.Handle):
     def _is_array(self) -> bool:
         return isinstance(place := self._where(), Extent) and is_flat(place.element)
 
+    def _is_number(self) -> bool:
+        return isinstance(self._type, Scalar | Enum)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """That of one element of an array of numbers, vectors or flat structs."""
+        if not self._is_array():
+            raise ExportError(
+                f"{self._type} is not one array of numbers or flat structs, so it has no dtype."
+            )
+        return dtype_of(self._extent().element)
+
     @property
     def ptr(self) -> int:
         """The address of the first element, or of the struct. It keeps the value alive."""
@@ -286,10 +340,15 @@ class DeviceValue(_native.Handle):
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        return not self.shape or self.shape[0] > 0
+        """A number is true unless 0, a pointer unless null, and a container or text unless empty."""
+        if self.shape:
+            return self.shape[0] > 0
+        if isinstance(self._type, Pointer):
+            return any(self._read_bytes())
+        return isinstance(self._type, Struct) or bool(self.to_host())
 
     def __iter__(self) -> Iterator[DeviceValue]:
-        return (self[i] for i in range(len(self)))
+        return map(self.__getitem__, range(len(self)))
 
     def close(self) -> None:
         """Frees the memory once its work has ended and nothing borrows it. A part closes only itself."""
@@ -320,7 +379,9 @@ class DeviceValue(_native.Handle):
         self._lent = place.block.share()  # The consumer holds this object, which may yet be closed.
         return exports.array_interface(place)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if self._is_number() and copy is not False:
+            return np.array(self.to_host(), dtype or self.dtype)
         raise ArgumentError("A DeviceValue is not copied to the host unasked. Call to_host(), or host().")
 
     def __reduce__(self) -> Any:
