@@ -11,10 +11,10 @@ import pytest
 
 import cuferry as cf
 from cuferry.kernels.sources import make_source
-from cuferry.model.annotations import resolve
-from cuferry.model.compare import difference
-from cuferry.model.types import Struct, reachable
 from cuferry.toolchain.build import build
+from cuferry.types.compare import difference
+from cuferry.types.declare.annotations import resolve
+from cuferry.types.tree import Struct, reachable
 
 EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
 NEEDS = {"forest": "sklearn", "pagerank": "networkx", "cloth": "matplotlib", "dask_cluster": "distributed"}

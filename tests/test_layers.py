@@ -5,7 +5,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "src" / "cuferry"
-LAYERS = ["errors", "_native", "model", "codegen", "toolchain", "backends", "transfer", "kernels"]
+LAYERS = ["errors", "_native", "types", "model", "toolchain", "backends", "transfer", "kernels"]
 LAYERS += ["check", "lint", "gen", "cli", "__main__"]
 
 

@@ -23,7 +23,7 @@ def test_every_public_name_loads():
 def test_type_checkers_see_the_same_names():
     block = next(node for node in ast.parse(inspect.getsource(cf)).body if isinstance(node, ast.If))
     imported = {alias.asname for node in block.body for alias in node.names if alias.asname}
-    stub = ast.parse((PACKAGE / "model" / "numbers.pyi").read_text())
+    stub = ast.parse((PACKAGE / "types" / "declare" / "aliases.pyi").read_text())
     numbers = {node.target.id for node in stub.body if isinstance(node, ast.AnnAssign)}
     raised = {name for name, _ in inspect.getmembers(errors, inspect.isclass)}
     assert imported | numbers | raised == set(cf.__all__)

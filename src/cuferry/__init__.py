@@ -19,16 +19,6 @@ if TYPE_CHECKING:
     from .errors import *
     from .kernels.declarations import declarations as declarations
     from .kernels.module import Module as Module
-    from .model.layout import layout as layout
-    from .model.markers import Array as Array
-    from .model.markers import Columns as Columns
-    from .model.markers import Matrix as Matrix
-    from .model.markers import Options as Options
-    from .model.markers import Ptr as Ptr
-    from .model.markers import Vec as Vec
-    from .model.numbers import *
-    from .model.structs import field as field
-    from .model.structs import struct as struct
     from .transfer.create import empty as empty
     from .transfer.create import to_device as to_device
     from .transfer.create import zeros as zeros
@@ -36,6 +26,16 @@ if TYPE_CHECKING:
     from .transfer.packed import Image as Image
     from .transfer.packed import pack as pack
     from .transfer.value import DeviceValue as DeviceValue
+    from .types.declare.aliases import *
+    from .types.declare.classes import field as field
+    from .types.declare.classes import struct as struct
+    from .types.declare.markers import Array as Array
+    from .types.declare.markers import Columns as Columns
+    from .types.declare.markers import Matrix as Matrix
+    from .types.declare.markers import Options as Options
+    from .types.declare.markers import Ptr as Ptr
+    from .types.declare.markers import Vec as Vec
+    from .types.layout import layout as layout
 else:
     _VECTORS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
     _HOMES = {
@@ -44,9 +44,9 @@ else:
         "backends.streams": "Stream",
         "kernels.declarations": "declarations",
         "kernels.module": "Module",
-        "model.layout": "layout",
-        "model.markers": "Array Columns Matrix Options Ptr Vec",
-        "model.structs": "field struct",
+        "types.layout": "layout",
+        "types.declare.markers": "Array Columns Matrix Options Ptr Vec",
+        "types.declare.classes": "field struct",
         "transfer.create": "to_device empty zeros",
         "transfer.mirror": "Mirror",
         "transfer.packed": "pack Image",
@@ -54,7 +54,7 @@ else:
         "errors": "Error ArgumentError CapacityError CompileError ConversionError DeclarationError "
         "DeviceError ExportError ImageError KernelFault OutOfMemoryError RangeError StateError "
         "ToolchainError UnknownNameError",
-        "model.numbers": "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128 "
+        "types.declare.aliases": "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128 "
         + " ".join(f"{stem}{count}" for stem in _VECTORS.split() for count in "1234"),
     }
     _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from .model.types import Type
+from .types.tree import Type
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 _T = TypeVar("_T")
@@ -86,7 +86,9 @@ class Turn:
     def __enter__(self) -> None: ...
     def __exit__(self, *exception: object) -> None: ...
 
-def equality(compare: Callable[[Any, Any, Any], tuple[Any, Any]]) -> Callable[[Any, Any], Any]: ...
+class Equality:
+    def __init__(self, compare: Callable[[Any, Any, Any], tuple[Any, Any]]) -> None: ...
+    def __call__(self, left: Any, right: Any, /) -> Any: ...
 
 class Viewer:
     def __init__(self, block: Block) -> None: ...

@@ -10,11 +10,11 @@ import cuferry as cf
 from cuferry.kernels.names import is_undeclared
 from cuferry.kernels.sources import make_source
 from cuferry.kernels.type_names import Types
-from cuferry.model.annotations import resolve
-from cuferry.model.compare import difference
 from cuferry.toolchain import discovery, symbols
 from cuferry.toolchain.build import build, describe_type
 from cuferry.toolchain.mangling import parse_name
+from cuferry.types.compare import difference
+from cuferry.types.declare.annotations import resolve
 
 TARGETS = {"host": (None, "auto"), "nvrtc": ("sm_90", "nvrtc"), "nvcc": ("sm_90", "nvcc")}
 every_compiler = pytest.mark.parametrize("target", TARGETS)

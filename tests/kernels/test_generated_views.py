@@ -11,8 +11,8 @@ import pytest
 import cuferry as cf
 from cuferry.kernels.sources import make_source
 from cuferry.kernels.type_names import Types
-from cuferry.model.annotations import resolve
 from cuferry.toolchain.build import build
+from cuferry.types.declare.annotations import resolve
 
 KERNEL = """
 #include "scene_views.h"

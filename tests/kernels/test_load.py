@@ -7,11 +7,11 @@ import pytest
 
 import cuferry as cf
 from cuferry.backends import selection
-from cuferry.model.scalars import F32, F64, I32
-from cuferry.model.types import Opaque, Pointer, Span
 from cuferry.toolchain import discovery
 from cuferry.toolchain.compiler import Job
 from cuferry.toolchain.precompiled import read_program
+from cuferry.types.scalars import F32, F64, I32
+from cuferry.types.tree import Opaque, Pointer, Span
 
 SOURCE = """
 #include <cuferry/views.h>

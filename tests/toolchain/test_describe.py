@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from cuferry.errors import CompileError
-from cuferry.model import scalars
-from cuferry.model.types import Array, Columns, Growable, Matrix, Opaque, Pointer, Span, Vector
 from cuferry.toolchain import discovery, symbols
 from cuferry.toolchain.compiler import Job
 from cuferry.toolchain.describe import describe, struct_names
+from cuferry.types import scalars
+from cuferry.types.tree import Array, Columns, Growable, Matrix, Opaque, Pointer, Span, Vector
 
 SOURCE = """
 #include <cuferry/complex.h>

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..model.scalars import VECTORS
-from ..model.types import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector, children
 from ..toolchain.dwarf import Place
+from ..types.scalars import VECTORS
+from ..types.tree import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector, children
 from . import remedies
 from .differences import Comparison, Pair, leaves, lone_members, shared_members
 from .inspection import View

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from ..model.types import (
+from ..toolchain.compiler import is_installed
+from ..toolchain.translate import MEMBER_POINTER
+from ..types.tree import (
     Array,
     Columns,
     Enum,
@@ -25,8 +27,6 @@ from ..model.types import (
     Vector,
     children,
 )
-from ..toolchain.compiler import is_installed
-from ..toolchain.translate import MEMBER_POINTER
 
 Kind = Literal["member", "type", "offset", "size", "align", "vtable"]
 

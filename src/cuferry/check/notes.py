@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..model.types import Array, Member, Opaque, Pointer, Struct, Type, children, reachable
 from ..toolchain.libraries import is_owner
+from ..types.tree import Array, Member, Opaque, Pointer, Struct, Type, children, reachable
 from .results import Note, shown
 from .sources import Sources
 

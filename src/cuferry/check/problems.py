@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.types import Member, Scalar, Struct
+from ..types.tree import Member, Scalar, Struct
 from .causes import UNKNOWN
 from .differences import Difference, Pair, Step, shared_members
 from .inspection import View

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..errors import CompileError, ToolchainError
-from ..model.types import Struct, reachable
 from ..toolchain.dwarf import Place
 from ..toolchain.flags import PATH_OPTIONS, Option
+from ..types.tree import Struct, reachable
 from .differences import Comparison
 from .inspection import Progress, View, inspect_again
 from .remedies import FlagChange, Remedy

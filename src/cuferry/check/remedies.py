@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..model.types import Member, Struct
 from ..toolchain.dwarf import Place
 from ..toolchain.flags import Option, spell
+from ..types.tree import Member, Struct
 from .sides import Party
 from .sources import KEYWORD, Conditional, Edit, Sources
 

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..model.types import Struct
 from ..toolchain.compiler import is_installed
 from ..toolchain.dwarf import Place
 from ..toolchain.libraries import is_library
+from ..types.tree import Struct
 from .results import shown
 
 KEYWORD = r"\b(?:struct|class|union)\b"

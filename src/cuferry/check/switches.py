@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from ..model.types import Member, Struct
 from ..toolchain.dwarf import Place
 from ..toolchain.flags import Option
+from ..types.tree import Member, Struct
 from . import remedies
 from .remedies import FlagChange, Remedy, quoted
 from .results import shown

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..model.types import Array, Struct, Type, Vector, reachable
+from ..types.tree import Array, Struct, Type, Vector, reachable
 from .differences import Comparison, Difference, Pair, as_struct
 from .inspection import View
 

@@ -12,11 +12,19 @@ import numpy as np
 
 from .. import _native
 from ..errors import ArgumentError
-from ..model.annotations import resolve
-from ..model.compare import difference
-from ..model.fields import is_record_class
-from ..model.scalars import SCALARS, U64
-from ..model.types import (
+from ..transfer.borrowing import extent_of, grid_of, is_device_array, with_rank
+from ..transfer.extent import Extent
+from ..transfer.inference import infer, is_bare_tuple
+from ..transfer.mirror import Mirror
+from ..transfer.plan import node_for
+from ..transfer.sources import Borrowing
+from ..transfer.value import Address, DeviceValue
+from ..transfer.wording import found
+from ..types.compare import difference
+from ..types.declare.annotations import resolve
+from ..types.declare.fields import is_record_class
+from ..types.scalars import SCALARS, U64
+from ..types.tree import (
     Columns,
     Counted,
     Growable,
@@ -30,14 +38,6 @@ from ..model.types import (
     is_flat,
     reachable,
 )
-from ..transfer.borrowing import extent_of, grid_of, is_device_array, with_rank
-from ..transfer.extent import Extent
-from ..transfer.inference import infer, is_bare_tuple
-from ..transfer.mirror import Mirror
-from ..transfer.plan import node_for
-from ..transfer.sources import Borrowing
-from ..transfer.value import Address, DeviceValue
-from ..transfer.wording import found
 
 _POINTERS = Pointer, Counted
 _ON_DEVICE = Pointer, Counted, Span, Matrix, Columns, Growable

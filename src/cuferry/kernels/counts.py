@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ..errors import ArgumentError, DeclarationError, UnknownNameError
-from ..model.types import Pointer, Scalar, Struct, Type
+from ..types.tree import Pointer, Scalar, Struct, Type
 from .names import did_you_mean, host_name
 
 # How NVIDIA's compilers and clang++, and then g++, refuse a template's bare name as a type.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..codegen import structs
-from ..model.annotations import resolve
 from ..toolchain.discovery import include_dir
+from ..types import definitions
+from ..types.declare.annotations import resolve
 
 _OWN_INCLUDE = re.compile(r'^#include (?:<cuferry/([\w.]+)>|"([\w.]+)")\n', re.MULTILINE)
 _SHIM_INCLUDE = '#include "cpu/'
@@ -31,4 +31,4 @@ def declarations(*annotations: Any) -> str:
     def guarded(match: re.Match[str]) -> str:
         return f"#ifndef CUFERRY_OFFSET_OF\n{inline(match)}#endif\n"
 
-    return _OWN_INCLUDE.sub(guarded, structs.declarations([resolve(each) for each in annotations]))
+    return _OWN_INCLUDE.sub(guarded, definitions.declarations([resolve(each) for each in annotations]))

@@ -12,10 +12,10 @@ from .. import _native
 from ..backends import selection
 from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, UnknownNameError
-from ..model.types import Type, is_flat
-from ..model.zeros import zero
 from ..transfer.mirror import Mirror
 from ..transfer.plan import node_for
+from ..types.tree import Type, is_flat
+from ..types.zeros import zero
 from .arguments import Bound, bind
 from .names import did_you_mean
 

@@ -12,11 +12,11 @@ from typing import Any, get_origin
 
 from ..backends import selection
 from ..errors import ArgumentError, CompileError, DeviceError, UnknownNameError
-from ..model.annotations import resolve
-from ..model.types import Type
 from ..toolchain.build import build, describe_type
 from ..toolchain.mangling import Name, parse_name
 from ..toolchain.program import Compiler, Program, Source
+from ..types.declare.annotations import resolve
+from ..types.tree import Type
 from .globals import Globals, Variable
 from .kernel import Kernel
 from .names import is_undeclared, matching, no_such_kernel, plain

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, Error, StateError
-from ..model.compare import difference
-from ..model.types import Struct, Type, is_flat, reachable
 from ..toolchain.mangling import Name
 from ..toolchain.program import Global, Program
+from ..types.compare import difference
+from ..types.tree import Struct, Type, is_flat, reachable
 
 Builder = Callable[[str | None, tuple[str, ...]], Program]
 """Gives the program for an architecture, with these expressions instantiated."""

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..codegen.structs import ENUM_SCOPE_PREFIX, PADDING_PREFIX
-from ..model.scalars import CHAR, U8
-from ..model.structs import make_class
-from ..model.types import (
+from ..types.declare.classes import make_class
+from ..types.definitions import ENUM_SCOPE_PREFIX, PADDING_PREFIX
+from ..types.scalars import CHAR, U8
+from ..types.tree import (
     Array,
     Counted,
     Enum,

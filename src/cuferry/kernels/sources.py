@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from ..codegen import structs
 from ..errors import ArgumentError
-from ..model.types import Type
 from ..toolchain.flags import Option, read_options, split_command
 from ..toolchain.program import Compiler, Source
+from ..types import definitions
+from ..types.tree import Type
 
 _SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".cpp", ".ptx", ".cubin")
 # These configure headers that come before the source.
@@ -42,7 +42,7 @@ def make_source(
     macros = "".join(_directive(option) for option in flags)
     rest = tuple(option for option in flags if not _directive(option))
     return Source(
-        text.removeprefix("\ufeff"), name, folder, structs.declarations(types), macros, rest, compiler
+        text.removeprefix("\ufeff"), name, folder, definitions.declarations(types), macros, rest, compiler
     )
 
 

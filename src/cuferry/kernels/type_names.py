@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import DeclarationError, UnknownNameError
-from ..model.types import Array, Enum, Opaque, Struct, Type
 from ..toolchain.libraries import is_owner
 from ..toolchain.program import Program
+from ..types.tree import Array, Enum, Opaque, Struct, Type
 from .counts import Counts
 from .names import did_you_mean, host_name, plain, same_name
 from .source_types import SourceTypes

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from ..codegen import columns
 from ..errors import CompileError, ToolchainError
-from ..model.types import Struct, Type, children
+from ..types import column_rows
+from ..types.tree import Struct, Type, children
 from . import build_cpu, build_cuda, discovery, generated
 from .cache import Built, cached, cached_with_files, merged
 from .compiler import Job
@@ -128,10 +128,12 @@ def _with_rows(
             r"incomplete.*column_row|column_row.*incomplete|undefined template .*column_row", str(error)
         ):
             raise
-        draft = _run(replace(source, prelude=source.prelude + columns.DRAFT), tool, arch, expressions).value
-    views = [type for type in draft.types() if str(type).startswith(f"cuferry::{columns.DRAFT_NAME}<")]
+        draft = _run(
+            replace(source, prelude=source.prelude + column_rows.DRAFT), tool, arch, expressions
+        ).value
+    views = [type for type in draft.types() if str(type).startswith(f"cuferry::{column_rows.DRAFT_NAME}<")]
     rows = [row for view in views for row in children(children(view)[0]) if isinstance(row, Struct)]
-    return action(replace(source, prelude=source.prelude + columns.rows_ahead_of(rows)))
+    return action(replace(source, prelude=source.prelude + column_rows.rows_ahead_of(rows)))
 
 
 def _run(source: Source, tool: Tool, arch: str | None, expressions: tuple[str, ...]) -> Built[Program]:

@@ -61,7 +61,7 @@ def cached(key: Sequence[object], build: Callable[[], Built[T]]) -> T:
 def cached_with_files(key: Sequence[object], build: Callable[[], Built[T]]) -> Built[T]:
     """Like `cached`, for a value that goes into another entry."""
     settings = [os.environ.get(name) for name in _ENVIRONMENT]
-    code = code_stamp("model/types.py", "toolchain/*.py")
+    code = code_stamp("types/tree.py", "types/kinds/*.py", "toolchain/*.py")
     name = hashlib.sha256(ascii((code, settings, *key)).encode()).hexdigest()
     path = directory() / name[:2] / name[2:]
     built: Built[T] | None = _load(path)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..model.types import Struct, Type
+from ..types.tree import Struct, Type
 from . import dwarf, probes
 from .cache import Built, merged
 from .compiler import Job

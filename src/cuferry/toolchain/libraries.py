@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..model.types import Order
+from ..types.tree import Order
 from . import dwarf
 from .dwarf import DebugInfo, Die
 

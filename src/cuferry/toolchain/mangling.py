@@ -7,8 +7,8 @@ import functools
 import re
 from dataclasses import dataclass
 
-from ..model import scalars
-from ..model.types import Growable, Matrix, Opaque, Pointer, Span, Type
+from ..types import scalars
+from ..types.tree import Growable, Matrix, Opaque, Pointer, Span, Type
 
 # nvcc puts what has internal linkage in a namespace whose name differs with each compile.
 _HIDDEN_SCOPE = re.compile(r"(?:_INTERNAL_\w+|\(anonymous namespace\))::")

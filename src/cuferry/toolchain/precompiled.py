@@ -6,8 +6,8 @@ import re
 import struct
 
 from ..errors import ArgumentError
-from ..model.scalars import U8
-from ..model.types import Array, Opaque, Type
+from ..types.scalars import U8
+from ..types.tree import Array, Opaque, Type
 from . import symbols
 from .mangling import demangle, parse_type
 from .program import Global, Parameter, Program, Signature

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..model.types import Type, reachable
+from ..types.tree import Type, reachable
 from .compiler import c_string
 from .flags import Option
 from .mangling import Name

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ..errors import CompileError
-from ..model.types import Opaque, Pointer, Struct, Type, reachable, round_up
+from ..types.tree import Opaque, Pointer, Struct, Type, reachable, round_up
 from .build_cpu import exported
 from .cache import Built, merged
 from .compiler import Job

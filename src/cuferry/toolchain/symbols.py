@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..model.scalars import F32, F64
-from ..model.types import Opaque, Pointer, Type
+from ..types.scalars import F32, F64
+from ..types.tree import Opaque, Pointer, Type
 from .compiler import Job
 from .mangling import demangle
 

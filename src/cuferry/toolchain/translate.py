@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..model import scalars
-from ..model.types import (
+from ..types import scalars
+from ..types.tree import (
     Array,
     Columns,
     Enum,

@@ -11,9 +11,9 @@ from .. import _native
 from ..backends import selection
 from ..backends.interface import Backend
 from ..errors import ArgumentError, DeclarationError
-from ..model.dtypes import dtype_of, type_of
-from ..model.scalars import SCALARS
-from ..model.types import Kind, Type
+from ..types.declare.dtypes import dtype_of, type_of
+from ..types.scalars import SCALARS
+from ..types.tree import Kind, Type
 from .extent import Extent, dense_strides
 from .lenders import Lender, lender_of
 from .sources import Borrowing, Downloading, Loan

@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import _native
 from ..errors import ConversionError
-from ..model.dtypes import dtype_of, type_of
-from ..model.placement import place
-from ..model.scalars import CHAR
-from ..model.types import Counted, Span, Struct, Type, array_of, is_flat
+from ..types.declare.dtypes import dtype_of, type_of
+from ..types.placement import place
+from ..types.scalars import CHAR
+from ..types.tree import Counted, Span, Struct, Type, array_of, is_flat
 from .plan import item_of, node_for
 from .sources import Cells
 from .tables import Array, Records, Rows, Tree, in_column, in_rows, length_of, reader_for

@@ -15,10 +15,10 @@ from ..backends import selection
 from ..backends.interface import Backend
 from ..backends.streams import stream_handle
 from ..errors import ArgumentError, OutOfMemoryError
-from ..model.annotations import resolve
-from ..model.limits import MAX_RANK
-from ..model.types import Columns, Counted, Matrix, Pointer, Span, Type, children, is_flat, reachable
-from ..model.zeros import zero
+from ..types.declare.annotations import resolve
+from ..types.limits import MAX_RANK
+from ..types.tree import Columns, Counted, Matrix, Pointer, Span, Type, children, is_flat, reachable
+from ..types.zeros import zero
 from .borrowing import Exporter, extent_of, is_device_array
 from .exports import MEMORY
 from .extent import type_with

@@ -10,10 +10,10 @@ import numpy as np
 
 from .. import _native
 from ..errors import ArgumentError
-from ..model.fields import is_record_class
-from ..model.limits import MAX_RANK
-from ..model.types import Struct
-from ..model.vectors import HostVector
+from ..types.declare.fields import is_record_class
+from ..types.declare.vectors import HostVector
+from ..types.limits import MAX_RANK
+from ..types.tree import Struct
 from .extent import Extent, dense_strides
 from .plan import node_for
 

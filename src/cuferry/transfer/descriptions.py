@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.annotations import resolve
-from ..model.dtypes import dtype_of, type_of
-from ..model.scalars import CHAR, SCALARS, VECTORS
-from ..model.types import (
+from ..types.declare.annotations import resolve
+from ..types.declare.dtypes import dtype_of, type_of
+from ..types.scalars import CHAR, SCALARS, VECTORS
+from ..types.tree import (
     Array,
     Columns,
     Counted,

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import ConversionError
-from ..model.dtypes import dtype_of
-from ..model.types import Enum, Scalar, Struct, Type, is_flat
+from ..types.declare.dtypes import dtype_of
+from ..types.tree import Enum, Scalar, Struct, Type, is_flat
 from . import columnar
 from .borrowing import is_device_array, lend_or_download
 from .numbers import check_converts

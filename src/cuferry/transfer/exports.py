@@ -9,8 +9,8 @@ import numpy as np
 from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError, ExportError
-from ..model.dtypes import dtype_of
-from ..model.types import Enum, Scalar, Struct
+from ..types.declare.dtypes import dtype_of
+from ..types.tree import Enum, Scalar, Struct
 from .borrowing import CPU, CUDA, KINDS, LEGACY_STREAM
 from .extent import Extent, dense_strides
 from .plan import scalar_of

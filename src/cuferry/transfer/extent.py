@@ -13,8 +13,8 @@ import numpy as np
 from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError
-from ..model.compare import difference
-from ..model.types import Array, Matrix, Opaque, Span, Type, array_of
+from ..types.compare import difference
+from ..types.tree import Array, Matrix, Opaque, Span, Type, array_of
 from .plan import axes_of, item_of
 
 

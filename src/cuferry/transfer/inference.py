@@ -11,13 +11,13 @@ import numpy as np
 
 from .. import _native
 from ..errors import ConversionError
-from ..model.annotations import resolve
-from ..model.dtypes import type_of
-from ..model.fields import is_record_class
-from ..model.limits import MAX_NESTING
-from ..model.scalars import BOOL, C128, F64, I64
-from ..model.types import Matrix, Pointer, Span, Struct, Type
-from ..model.vectors import HostVector
+from ..types.declare.annotations import resolve
+from ..types.declare.dtypes import type_of
+from ..types.declare.fields import is_record_class
+from ..types.declare.vectors import HostVector
+from ..types.limits import MAX_NESTING
+from ..types.scalars import BOOL, C128, F64, I64
+from ..types.tree import Matrix, Pointer, Span, Struct, Type
 from . import columnar
 from .borrowing import Exporter, extent_of, is_device_array
 from .columnar import struct_of

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _native
-from ..model.types import Counted, Struct, Type
+from ..types.tree import Counted, Struct, Type
 from .columnar import is_columnar
 from .wording import found, misfit
 

@@ -14,9 +14,9 @@ import numpy as np
 from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError, CapacityError, DeclarationError, RangeError, StateError
-from ..model.annotations import resolve
-from ..model.types import Scalar, Span, Type, is_flat
-from ..model.zeros import zero
+from ..types.declare.annotations import resolve
+from ..types.tree import Scalar, Span, Type, is_flat
+from ..types.zeros import zero
 from . import exports
 from .borrowing import Exporter
 from .extent import Extent

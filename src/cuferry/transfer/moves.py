@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import _native
 from ..errors import ArgumentError, ConversionError
-from ..model.types import Columns, Counted, Span, is_flat
-from ..model.zeros import zero
+from ..types.tree import Columns, Counted, Span, is_flat
+from ..types.zeros import zero
 from .extent import Extent
 from .parts import ColumnRows, select, view_contents
 from .plan import node_for

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import DeclarationError
-from ..model.dtypes import type_of
-from ..model.scalars import CHAR, U8
-from ..model.types import Enum, Scalar, Struct, Type
+from ..types.declare.dtypes import type_of
+from ..types.scalars import CHAR, U8
+from ..types.tree import Enum, Scalar, Struct, Type
 from .plan import NUMBERS, Axes, item_of, scalar_of
 from .wording import found, misfit, subscripts
 

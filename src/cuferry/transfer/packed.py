@@ -12,8 +12,8 @@ import numpy as np
 
 from .. import _native
 from ..errors import ArgumentError, DeclarationError, ImageError
-from ..model.annotations import resolve
-from ..model.types import Counted, Enum, Pointer, Span, Struct, Type, reachable
+from ..types.declare.annotations import resolve
+from ..types.tree import Counted, Enum, Pointer, Span, Struct, Type, reachable
 from .borrowing import Exporter
 from .descriptions import classes_in, describe, rebuild
 from .inference import infer

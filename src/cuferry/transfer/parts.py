@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import ArgumentError, RangeError, UnknownNameError
-from ..model.types import Columns, Counted, Matrix, Member, Span, Struct, Type, Vector
+from ..types.tree import Columns, Counted, Matrix, Member, Span, Struct, Type, Vector
 from .extent import Extent
 
 

@@ -14,10 +14,11 @@ import numpy as np
 
 from .. import _native
 from ..errors import DeclarationError
-from ..model import scalars as s
-from ..model.dtypes import dtype_of
-from ..model.structs import make_class
-from ..model.types import (
+from ..types import scalars as s
+from ..types.declare.classes import make_class
+from ..types.declare.dtypes import dtype_of
+from ..types.declare.vectors import vector_class
+from ..types.tree import (
     Array,
     Columns,
     Counted,
@@ -35,7 +36,6 @@ from ..model.types import (
     is_flat,
     reachable,
 )
-from ..model.vectors import vector_class
 
 # Both in the order of their native enums.
 _SCALARS = [

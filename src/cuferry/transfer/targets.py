@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import ArgumentError
-from ..model.types import Struct
+from ..types.tree import Struct
 from .elements import as_host_array
 from .members import as_record, refuse_missing
 from .wording import found, misfit

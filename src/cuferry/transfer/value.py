@@ -13,8 +13,8 @@ from .. import _native
 from ..backends import selection
 from ..backends.streams import stream_handle
 from ..errors import ArgumentError, ExportError, StateError
-from ..model.dtypes import dtype_of
-from ..model.types import (
+from ..types.declare.dtypes import dtype_of
+from ..types.tree import (
     Columns,
     Counted,
     Enum,

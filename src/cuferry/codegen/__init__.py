@@ -1,1 +1,0 @@
-"""The type tree as C++ text."""

@@ -1,0 +1,1 @@
+"""How users declare types: classes, annotations and dtypes."""

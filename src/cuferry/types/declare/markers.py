@@ -1,0 +1,72 @@
+"""The generic annotations. To a type checker each is whatever host value it takes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+
+from ...errors import DeclarationError
+from ..tree import Order
+
+if TYPE_CHECKING:
+    _T = TypeVar("_T")
+    _T_co = TypeVar("_T_co", covariant=True)
+
+    class Vec(Protocol[_T_co]):
+        def __len__(self) -> int: ...
+        def __getitem__(self, index: int, /) -> _T_co: ...
+        def __iter__(self) -> Iterator[_T_co]: ...
+
+    class _Grid(Protocol[_T_co]):
+        def __len__(self) -> int: ...
+        def __getitem__(self, index: Any, /) -> Any: ...
+        def __setitem__(self, index: Any, value: Any, /) -> None: ...
+
+    Array: TypeAlias = _Grid[_T]
+    Matrix: TypeAlias = _Grid[_T]
+    Columns: TypeAlias = _Grid[_T]
+    Ptr: TypeAlias = _T | None
+
+else:
+
+    class _Marker:
+        # Unlike typing.Generic, GenericAlias keeps no cache that would hold on to classes.
+        __class_getitem__ = classmethod(GenericAlias)
+
+        def __init_subclass__(cls):
+            cls.__module__ = "cuferry"
+
+        def __new__(cls, *args, **kwargs):
+            raise DeclarationError(
+                f"cf.{cls.__name__} is an annotation and has no instances. Give the value itself: "
+                "a list, an array or an object."
+            )
+
+    class Vec(_Marker):
+        """A run of any length: `cuferry::span<T>`, or `T*` with `cf.field(count=...)`."""
+
+    class Array(_Marker):
+        """A C array inside a struct. It takes its shape from `cf.field(shape=...)`."""
+
+    class Matrix(_Marker):
+        """A matrix of any shape: `cuferry::matrix<T>`."""
+
+    class Columns(_Marker):
+        """A run of structs, stored as one array for each member: `cuferry::columns<S>`."""
+
+    class Ptr(_Marker):
+        """One object or None: `S*`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How a matrix lies on the device: `Annotated[cf.Matrix[T], cf.Options(order="F", pitched=True)]`."""
+
+    order: Order = "C"
+    pitched: bool = False
+
+    def __post_init__(self) -> None:
+        if self.order not in ("C", "F"):
+            raise DeclarationError(f'cf.Options: order must be "C" or "F", not {self.order!r}.')
+        if not isinstance(self.pitched, bool):
+            raise DeclarationError(f"cf.Options: pitched must be True or False, not {self.pitched!r}.")

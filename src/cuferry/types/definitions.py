@@ -1,0 +1,147 @@
+"""C++ definitions of structs and enums, laid out as the model says."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+
+from ..errors import DeclarationError
+from .column_rows import can_be_columns, specialisation
+from .scalars import U8
+from .spelling import check_name, declare, header_for
+from .tree import Array, Enum, Member, Opaque, Struct, Type, reachable, round_up
+
+PADDING_PREFIX = "cuferry_padding_"
+ENUM_SCOPE_PREFIX = "cuferry_enum_"
+
+
+def declarations(types: Sequence[Type]) -> str:
+    """C++ text that defines every struct and enum that `types` reach."""
+    found = list(reachable(*types))
+    headers = sorted({header for type in found if (header := header_for(type))})
+    enums = _once_each([(type, _enum(type)) for type in found if isinstance(type, Enum)])
+    ordered = _held_first(found)
+    structs = _once_each([(struct, _struct(struct)) for struct in ordered], taken=enums)
+
+    parts = ["".join(f"#include <{header}>\n" for header in ["cuferry/kernel.h", *headers])]
+    parts += enums.values()
+    names = dict.fromkeys(type.name for type in found if isinstance(type, Struct))
+    parts.append("".join(_scoped(name, f"struct {_bare(name)};\n") for name in names))
+    parts += structs.values()
+    parts += {struct.name: specialisation(struct) for struct in ordered if can_be_columns(struct)}.values()
+    return "\n".join(part for part in parts if part)
+
+
+def obstacle(type: Struct | Enum) -> str | None:
+    """Why a type that came from C++ source cannot be written out again."""
+    if not all(part.isidentifier() for part in type.name.split("::")):
+        return "its name is not a plain one"
+    if isinstance(type, Struct) and (type.union or type.polymorphic):
+        return "it is a union" if type.union else "it has virtual functions"
+    if isinstance(type, Struct) and any(member.bits for member in type.members):
+        return "it has bit-fields"
+    return None
+
+
+def _once_each(
+    definitions: Sequence[tuple[Struct | Enum, str]], taken: Container[str] = ()
+) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for type, text in definitions:
+        if type.name in taken or texts.setdefault(type.name, text) != text:
+            raise DeclarationError(f"Two different types are both named {type.name}. Rename one of them.")
+    return texts
+
+
+def _held_first(types: Sequence[Type]) -> list[Struct]:
+    """The structs, each after those that it holds by value."""
+    done: dict[Struct, None] = {}
+
+    def visit(type: Type) -> None:
+        if isinstance(type, Array):
+            visit(type.element)
+        elif isinstance(type, Struct) and type not in done:
+            for member in type.members:
+                visit(member.type)
+            done[type] = None
+
+    for type in types:
+        visit(type)
+    return list(done)
+
+
+def _bare(name: str) -> str:
+    return name.rpartition("::")[2]
+
+
+def _scoped(name: str, text: str) -> str:
+    for scope in reversed(name.split("::")[:-1]):
+        text = f"namespace {scope} {{\n{text}}}\n"
+    return text
+
+
+def _check(type: Struct | Enum) -> None:
+    if (isinstance(type, Struct) and type.origin != "source") or "::" not in type.name:
+        check_name(type.name.partition("<")[0], f"The type {type.name}")
+    if reason := obstacle(type):
+        raise DeclarationError(
+            f"{type.name} cannot be declared from Python: {reason}. Define it in the source."
+        )
+
+
+def _enum(enum: Enum) -> str:
+    """Unscoped, so that it converts to an integer, and in a namespace of its own, so that no names clash."""
+    _check(enum)
+    name = _bare(enum.name)
+    lines = [f"namespace {ENUM_SCOPE_PREFIX}{name} {{", f"enum {name} : {declare(enum.base)} {{"]
+    for label, value in enum.values:
+        check_name(label, f"{enum.name}.{label}")
+        # Neither 2**63 nor its negative is a signed literal.
+        literal = f"{value}ULL" if value >= 2**63 else f"{value + 1} - 1" if value == -(2**63) else value
+        lines.append(f"    {label} = {literal},")
+    lines += ["};", "}", f"using {ENUM_SCOPE_PREFIX}{name}::{name};", ""]
+    return _scoped(enum.name, "\n".join(lines))
+
+
+def _struct(struct: Struct) -> str:
+    _check(struct)
+    name = _bare(struct.name)
+    members = [_declarable(struct, member) for member in struct.members]
+    members.sort(key=lambda member: member.offset)
+    natural = max((member.type.align for member in members), default=1)
+    packed = natural > struct.align or any(member.offset % member.type.align for member in members)
+    aligned = f"alignas({struct.align}) " if struct.align > (1 if packed else natural) else ""
+
+    lines = [f"struct {aligned}{name} {{", *_member_lines(struct, members, packed), "};"]
+    if packed:
+        lines = ["#pragma pack(push, 1)", *lines, "#pragma pack(pop)"]
+    facts = [f"sizeof({name}) == {struct.size}", f"alignof({name}) == {struct.align}"]
+    facts += [f"CUFERRY_OFFSET_OF({name}, {member.name}) == {member.offset}" for member in members]
+    lines += [f'static_assert({fact}, "{name} is laid out differently in Python");' for fact in facts]
+    return _scoped(struct.name, "\n".join(lines) + "\n")
+
+
+def _declarable(struct: Struct, member: Member) -> Member:
+    check_name(member.name, f"{struct.name}.{member.name}")
+    type = member.type
+    if isinstance(type, Opaque):
+        return Member(member.name, Array(U8, (type.size,)), member.offset)
+    return member
+
+
+def _member_lines(struct: Struct, members: Sequence[Member], packed: bool) -> Iterator[str]:
+    hidden = {member.name for member in members}
+    end = 0
+    for member in members:
+        if member.offset < end:
+            raise DeclarationError(
+                f"{struct.name}.{member.name} overlaps the member before it, which a C++ struct cannot do."
+            )
+        align = 1 if packed else member.type.align
+        if member.offset > round_up(end, align):
+            yield f"    unsigned char {PADDING_PREFIX}{end}[{member.offset - end}];"
+        raised = isinstance(member.type, Array) and align > member.type.element.align
+        prefix = f"alignas({align}) " if raised else ""
+        yield f"    {prefix}{declare(member.type, member.name, hidden=hidden)};"
+        end = member.offset + member.type.size
+    if struct.size > round_up(max(end, 1), struct.align):
+        yield f"    unsigned char {PADDING_PREFIX}{end}[{struct.size - end}];"
