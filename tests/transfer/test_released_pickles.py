@@ -65,8 +65,8 @@ def test_a_class_pickles_by_value_as_dask_sends_it():
     class Local:
         at: cf.Array[cf.f32] = cf.field(shape=2)
 
-    code = f"import pickle; cls = pickle.loads({cloudpickle.dumps(Local)!r}); assert cls() == cls() != cls([1, 2])"
-    run_script(code)
+    code = f"import pickle; cls = pickle.loads({cloudpickle.dumps(Local)!r})"
+    run_script(f"{code}; assert cls() == cls() != cls([1, 2])")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+from ..types.declare.markers import Options as Options

@@ -1,0 +1,1 @@
+from ..types.tree import *  # noqa: F403

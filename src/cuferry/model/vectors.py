@@ -1,0 +1,1 @@
+from ..types.declare.vectors import _revive as _revive
