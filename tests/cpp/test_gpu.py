@@ -10,7 +10,10 @@ from cpp.building import CASES, EXAMPLES, command, generate_case_headers, nvcc_f
 pytestmark = pytest.mark.gpu
 
 # Compute Sanitizer reports every call that fails, on purpose or not.
-FAILS_CALLS = "a_failed_call_is_named_with_its_size"
+FAILS_CALLS = [
+    "a_failed_call_is_named_with_its_size",
+    "a_cooperative_grid_that_is_too_large_is_told_the_limit",
+]
 
 
 def build(*words):
@@ -38,12 +41,23 @@ def test_cases(tmp_path):
         )
     build(*command("nvcc"), *objects, "-o", tmp_path / "suite")
     assert run(tmp_path / "suite").endswith(" 0 failures\n")
-    assert "ERROR SUMMARY: 0 errors" in sanitized(tmp_path / "suite", FAILS_CALLS)
+    assert "ERROR SUMMARY: 0 errors" in sanitized(tmp_path / "suite", *FAILS_CALLS)
 
 
 def test_beside_the_runtime_api(tmp_path):
     build(*command("nvcc"), CASES / "runtime_api.cu", "-o", tmp_path / "program")
-    assert run(tmp_path / "program") == "ran\n" * 5
+    assert run(tmp_path / "program") == "ran\n" * 6
+
+
+def test_the_per_thread_default_stream(tmp_path):
+    build(
+        *command("nvcc"),
+        "--default-stream=per-thread",
+        CASES / "default_stream.cu",
+        "-o",
+        tmp_path / "program",
+    )
+    assert run(tmp_path / "program") == "0 wrong\n"
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

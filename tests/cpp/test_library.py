@@ -66,6 +66,12 @@ def test_threads_do_not_race(tmp_path, program):
     assert not done.stderr
 
 
+def test_the_per_thread_default_stream(tmp_path):
+    program, per_thread = tmp_path / "program", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
+    run(*command("g++"), per_thread, CASES / "default_stream.cu", "-o", program)
+    assert run(program) == "0 wrong\n"
+
+
 def test_the_driver_table_agrees_with_cuda_h(tmp_path):
     toolkit = discovery.cuda_includes(discovery.nvcc())[0]
     ours = (discovery.include_dir() / "cuferry/engine/driver.h").read_text()
@@ -75,6 +81,15 @@ def test_the_driver_table_agrees_with_cuda_h(tmp_path):
         name: each for name, each in sorted(typedefs, key=lambda pair: int(pair[1])) if int(each) <= version
     }
     lines = [f"#define THEIRS_{name} PFN_{name}_v{each}\n" for name, each in newest.items()]
+    statuses = re.findall(
+        r"/\*\*((?:(?!\*/).)*)\*/\s*(CUDA_ERROR_\w+) +=", (toolkit / "cuda.h").read_text(), re.S
+    )
+    fatal = r"terminated[\s*]+and[\s*]+relaunched|cannot[\s*]+be[\s*]+used[\s*]+anymore"
+    assert len(statuses) > 90
+    lines += [
+        f"static_assert(cu::is_fault({name}) == {int(bool(re.search(fatal, text)))});\n"
+        for text, name in statuses
+    ]
     (tmp_path / "typedefs.h").write_text("".join(lines))
     run(*command("g++"), "-fsyntax-only", "-isystem", toolkit, f"-I{tmp_path}", CASES / "driver_table.cpp")
 

@@ -229,6 +229,7 @@ def test_modules_do_not_share_a_template_kernels_variables():
 FAULTS = """
 import sys, cuferry as cf
 module = cf.Module('''
+#include <cooperative_groups.h>
 __device__ int deep(int n) { volatile int pad[999]; pad[n % 999] = n; return deep(n + 1) + pad[5]; }
 __global__ void wild(int n) { __syncthreads(); *reinterpret_cast<volatile int*>(size_t(n) + 8) = 1; }
 __global__ void overflow(int n) { printf("%d", deep(n)); }
@@ -236,6 +237,7 @@ __global__ void asserts(int n) { assert(n > 0); }
 __global__ void traps(int) { __trap(); }
 __global__ void divides(int n) { printf("%d", 7 / n); }
 __global__ void deadlocks(int) { if (threadIdx.x) __syncthreads(); else __syncwarp(); }
+__global__ void uncooperative(int) { cooperative_groups::this_grid().sync(); }
 ''')
 try:
     module[sys.argv[1]](0, grid=2, block=64)
@@ -255,6 +257,7 @@ except cf.KernelFault:
         ("traps", "__trap"),
         ("divides", "division by zero"),
         ("deadlocks", "deadlock"),
+        ("uncooperative", "grid.sync() needs a launch with the option `cooperative`"),
     ],
 )
 def test_a_fault_is_an_error_and_not_a_crash(kernel, reason):
@@ -267,7 +270,7 @@ def test_a_fault_is_an_error_and_not_a_crash(kernel, reason):
 @pytest.mark.parametrize(
     ("source", "named"),
     [
-        ("#include <cooperative_groups.h>", "cooperative_groups.h"),
+        ("#include <mma.h>", "mma.h"),
         ("__global__ void a() {}\n__global__ void b() { a<<<1, 1>>>(); }", "<<<"),
         ('__global__ void k(int* p) { asm("mov.u32 %0, %%laneid;" : "=r"(*p)); }', "inline PTX"),
         ("__global__ void k(float* p) { *p = __fadd_rz(1, 2); }", "__fadd_rz"),

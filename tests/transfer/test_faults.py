@@ -10,6 +10,7 @@ from values import Body, Point, Track, cpu_only, kernels, run_script, tracks
 
 import cuferry as cf
 from cuferry import _native
+from cuferry.backends.selection import current
 
 
 def a_little_of_everything():
@@ -141,6 +142,32 @@ def test_a_kernel_fault_is_reported_as_one():
             with pytest.raises(cf.KernelFault, match="a kernel crashed"):
                 use()
     """)
+
+
+@pytest.mark.parametrize("status", [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911])
+def test_a_status_that_ends_the_process_is_a_fault(status):
+    with pytest.raises(cf.KernelFault, match="cannot use the device again"):
+        current().device.fail(status, "cuCtxSynchronize")
+
+
+def test_a_reset_is_named_and_harms_no_exit():
+    result = run_script("""
+        values = [cf.zeros(cf.f32, 4, memory=memory) for memory in ("device", "managed", "pinned")]
+        stream = cf.Stream()
+        kernels().add(values[0], 1, threads=4, stream=stream)
+        if cf.backend() == "cpu":
+            cf._native.cpu_reset()
+        else:
+            from cuda.bindings import driver
+            assert driver.cuDevicePrimaryCtxReset(0)[0] == 0
+        launch = lambda: kernels().add(values[0], 1, threads=4)
+        for use in (values[0].to_host, launch, lambda: cf.zeros(cf.f32, 1), stream.synchronize, cf.Stream):
+            with pytest.raises(cf.DeviceError, match="was reset.*start a new process"):
+                use()
+        del stream, use
+        values.clear()
+    """)
+    assert "Error" not in result.stderr
 
 
 @cf.struct

@@ -8,6 +8,9 @@ import pytest
 from values import Body, Track, cpu_only, kernels, run_script, tracks
 
 import cuferry as cf
+from cuferry import _native
+
+PER_THREAD = 2
 
 
 def ones(n=4, **options):
@@ -147,3 +150,91 @@ def test_values_cannot_borrow_each_other():
     for lender in (first, second):
         with pytest.raises(cf.ArgumentError, match=r"^value\.lent: a value cannot borrow itself"):
             first.update(Two(lender["own"], [1] * 4))
+
+
+def on_a_thread_that_ends(work):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(work).result()
+
+
+def test_staging_threads_keep_to_the_callers_per_thread_stream():
+    size, threads = 3 << 20, cf.set_threads(4)
+    try:
+        d = ones(size, stream=PER_THREAD)
+        for turn in range(3):
+            d.update(np.full(size, turn, np.float32), stream=PER_THREAD)
+            kernels().slow_add(d[size - 4 :], 1, threads=4, stream=PER_THREAD)
+            back = d.to_host(stream=PER_THREAD)
+            assert (back[:-4] == turn).all() and (back[-4:] == turn + 1).all()
+    finally:
+        cf.set_threads(threads)
+
+
+@pytest.mark.parametrize("then", [PER_THREAD, None])
+def test_the_per_thread_streams_of_threads_that_have_ended(then):
+    d = ones()
+    for _ in range(3):
+        on_a_thread_that_ends(lambda: kernels().slow_add(d, 1, threads=4, stream=PER_THREAD))
+    assert d.to_host(stream=then).tolist() == [4] * 4
+
+
+def test_waiting_for_the_per_thread_stream_waits_for_its_launches():
+    d = ones(memory="pinned")
+    live = _native.host_bytes(d._block, d._block.start, d._block.nbytes).view(np.float32)
+    kernels().slow_add(d, 1, threads=4, stream=PER_THREAD)
+    cf.synchronize(PER_THREAD)
+    assert live[-4:].tolist() == [2] * 4
+
+
+def values_to_drop():
+    """Of each kind of memory: one last used on the legacy stream, one on another, and one exported."""
+    values = []
+    for memory in ("device", "managed", "pinned"):
+        values += [ones(memory=memory), ones(memory=memory, stream=cf.Stream()), ones(memory=memory)]
+        values[-1].__dlpack__()
+    return values
+
+
+def drop_during_captures(begin, end):
+    counts, own = ones(), cf.Stream()
+    kernels().add(counts, 0, threads=4)
+    for stream in (own.__cuda_stream__()[1], PER_THREAD):
+        for mode in range(3):
+            here, there = values_to_drop(), values_to_drop()
+            cf.synchronize()
+            begin(stream, mode)
+            here.clear()
+            on_a_thread_that_ends(there.clear)
+            kernels().add(counts, 1, threads=4, stream=stream)
+            assert end(stream), (stream, mode)
+            cf.synchronize()
+    assert counts.to_host().tolist() == [7] * 4
+    assert cf.stats().allocations == 1
+
+
+def drop_during_real_captures():
+    from cuda.bindings import driver
+
+    def begin(stream, mode):
+        assert driver.cuStreamBeginCapture(stream, driver.CUstreamCaptureMode(mode))[0] == 0
+
+    def end(stream):
+        status, graph = driver.cuStreamEndCapture(stream)
+        return status == 0 and driver.cuGraphLaunch(driver.cuGraphInstantiate(graph, 0)[1], stream)[0] == 0
+
+    drop_during_captures(begin, end)
+
+
+def drop_during_cpu_captures():
+    drop_during_captures(_native.cpu_begin_capture, lambda _: _native.cpu_end_capture())
+    cf.release_memory()
+    assert _native.cpu_live_blocks() == 0
+    _native.cpu_begin_capture(PER_THREAD, 2)
+    cf.zeros(cf.f32, 1)
+    assert not _native.cpu_end_capture(), "the stand-in must notice work on the legacy stream"
+
+
+@pytest.mark.parametrize("pool", ["1", "0"])
+def test_dropping_values_ends_no_capture(pool):
+    test = "drop_during_cpu_captures" if cf.backend() == "cpu" else "drop_during_real_captures"
+    run_script(f"from transfer import test_order; test_order.{test}()", CUFERRY_POOL=pool)

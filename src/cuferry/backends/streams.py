@@ -5,7 +5,6 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from .. import _native
 from ..errors import ArgumentError
 from .selection import current
 
@@ -16,7 +15,7 @@ class Stream:
     def __init__(self, device: Any = None) -> None:
         self._device = current(device).device
         self._handle = self._device.create_stream()
-        weakref.finalize(self, _destroy, self._device, self._handle).atexit = False
+        weakref.finalize(self, self._device.destroy_stream, self._handle).atexit = False
 
     def synchronize(self) -> None:
         """Waits for the work on this stream."""
@@ -30,11 +29,6 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"<cuferry.Stream {self._handle:#x} on device {self._device.ordinal}>"
-
-
-def _destroy(device: _native.Device, handle: int) -> None:
-    if not device.inherited:
-        device.destroy_stream(handle)
 
 
 def stream_handle(stream: Any) -> int:

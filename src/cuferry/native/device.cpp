@@ -22,7 +22,11 @@ device* open_device(nb::handle find, int ordinal) {
         return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(find(name, cu::abi_version)));
     });
     device* opened = nullptr;
-    without_gil([&] { opened = new device(api, ordinal); });
+    without_gil([&] {
+        opened = new device(api, ordinal,
+                            "Loaded modules went with them, so start a new process, and do not reset a "
+                            "device that cuferry uses.");
+    });
     return opened;
 }
 
@@ -36,13 +40,8 @@ u64 create_stream(device& self) {
 /// Makes `waiting` wait for the work that `awaited` has now.
 void join_streams(device& self, u64 waiting, u64 awaited) {
     on_device(self, [&] {
-        const driver& api = self.api;
-        handle event = nullptr;
-        api.check(api.cuEventCreate(&event, cu::disable_timing), "cuEventCreate");
-        int status = api.cuEventRecord(event, stream_at(awaited));
-        if (status == 0) status = api.cuStreamWaitEvent(stream_at(waiting), event, 0);
-        api.cuEventDestroy(event);
-        api.check(status, "cuStreamWaitEvent");
+        self.api.check(scoped_event(self.api).join(stream_at(waiting), stream_at(awaited)),
+                       "cuStreamWaitEvent");
     });
 }
 
@@ -67,6 +66,10 @@ void bind_cpu(nb::module_& module) {
     module.def("cpu_fail_in", [](long calls) { return cpu_machine::get().fail_in.exchange(calls); });
     module.def("cpu_capacity", [](size_t bytes) { return cpu_machine::get().capacity.exchange(bytes); });
     module.def("cpu_lack", [](int attribute) { cpu_machine::get().missing_attribute = attribute; });
+    module.def("cpu_reset", [] { without_gil([] { cpu_machine::get().reset(); }); });
+    module.def("cpu_begin_capture",
+               [](u64 on, int mode) { cpu_machine::get().capture.begin(stream_at(on), mode); });
+    module.def("cpu_end_capture", [] { return cpu_machine::get().capture.end(); });
     module.def("cpu_live_blocks", [] { return cpu_machine::get().live_blocks(); });
 }
 
@@ -91,7 +94,9 @@ void bind_devices(nb::module_& module) {
         .def("trim", [](device& self) { on_device(self, [&] { self.trim(), self.staging.trim(); }); })
         .def("create_stream", &create_stream)
         .def("destroy_stream",
-             [](device& self, u64 on) { on_device(self, [&] { self.api.cuStreamDestroy(stream_at(on)); }); })
+             [](device& self, u64 on) {
+                 if (self.alive()) on_device(self, [&] { self.api.cuStreamDestroy(stream_at(on)); });
+             })
         .def("join", &join_streams);
     module.def("open_device", &open_device, nb::arg().none(), nb::arg(), nb::rv_policy::reference);
     module.def("threads", &workers::limit);

@@ -1,4 +1,4 @@
-// detail/driver.h restates part of cuda.h. This compiles only if the two agree.
+// engine/driver.h restates part of cuda.h. This compiles only if the two agree.
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
@@ -29,17 +29,22 @@ constexpr bool agree(Ours (*)(A...), Theirs (*)(B...)) {
 static_assert(!agree((int (*)(int*)) nullptr, (int (*)(long*)) nullptr));
 
 // The test defines, for each call, THEIRS_name as the newest typedef that is not above `abi_version`.
+// It also asserts that the faults are the statuses that cuda.h calls fatal.
 #include "typedefs.h"
 #define AGREES(name, ...) static_assert(agree((int (*)(__VA_ARGS__)) nullptr, THEIRS_##name{}), #name);
 namespace cuferry::detail {
 CUFERRY_DRIVER_CALLS(AGREES)
 AGREES(cuCtxGetDevice, int*)
-AGREES(cuCtxGetId, handle, unsigned long long*)
 AGREES(cuDeviceGetCount, int*)
 } // namespace cuferry::detail
 
 static_assert(cu::invalid_value == CUDA_ERROR_INVALID_VALUE && cu::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(cu::not_ready == CUDA_ERROR_NOT_READY && CU_GET_PROC_ADDRESS_LEGACY_STREAM == 1);
+static_assert(cu::invalid_context == CUDA_ERROR_INVALID_CONTEXT && cu::launch_failed == CUDA_ERROR_LAUNCH_FAILED);
+static_assert(cu::context_is_destroyed == CUDA_ERROR_CONTEXT_IS_DESTROYED);
+static_assert(cu::cooperative_launch_too_large == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+static_assert(cu::stream_capture_implicit == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+static_assert(cu::multiprocessors == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 static_assert(cu::managed_memory == CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
 static_assert(cu::concurrent_managed_access == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
 static_assert(cu::memory_pools_supported == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
@@ -53,9 +58,6 @@ static_assert(cu::pool_release_threshold == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 static_assert(cu::capture_relaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(cu::non_blocking == CU_STREAM_NON_BLOCKING && cu::disable_timing == CU_EVENT_DISABLE_TIMING);
 static_assert(cu::attach_global == CU_MEM_ATTACH_GLOBAL && cu::portable == CU_MEMHOSTALLOC_PORTABLE);
-static_assert(cu::is_fault(CUDA_ERROR_ILLEGAL_ADDRESS) && cu::is_fault(CUDA_ERROR_ASSERT));
-static_assert(cu::is_fault(CUDA_ERROR_MISALIGNED_ADDRESS) && cu::is_fault(CUDA_ERROR_LAUNCH_FAILED));
-static_assert(!cu::is_fault(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES));
 
 #define SAME_PLACE(ours, member, theirs, other)                                                              \
     static_assert(offsetof(ours, member) == offsetof(theirs, other))

@@ -72,3 +72,38 @@ TEST(a_full_device_recovers_the_memory_of_dropped_values) {
     THROWS("oversubscribe", cuferry::empty<char>(700 << 10, {cuferry::memory::managed}));
     cpu_machine::get().capacity = capacity;
 }
+
+TEST(dropping_values_ends_no_capture) {
+    const cuferry::stream captured, side;
+    const size_t before = live_blocks();
+    for (const cudaStream_t stream : {cudaStream_t(captured), cudaStreamPerThread})
+        for (int mode = 0; mode < 3; ++mode) {
+            std::vector<cuferry::device_value<std::vector<int>>> values;
+            for (const auto kind : {cuferry::memory::device, cuferry::memory::managed, cuferry::memory::pinned})
+                for (const cudaStream_t last : {cudaStream_t(side), cudaStreamLegacy}) {
+                    values.push_back(cuferry::zeros<int>(1, {kind, last}));
+                    values.push_back(cuferry::zeros<int>(1, {kind}));
+                    values.back().view(last);
+                }
+            cpu_machine::get().capture.begin(stream, mode);
+            values.clear();
+            CHECK(cpu_machine::get().capture.end());
+        }
+    CHECK(live_blocks() == before);
+}
+
+TEST(a_reset_is_named_and_leaks_no_pool) {
+    const size_t before = live_blocks();
+    {
+        const cuferry::stream side;
+        auto lost = cuferry::zeros<int>(1), pinned = cuferry::zeros<int>(1, {cuferry::memory::pinned});
+        cuferry::zeros<int>(1).view(side);
+        CHECK(cudaDeviceReset() == cudaSuccess);
+        THROWS("device 0 was reset", lost.to_host());
+        THROWS("device 0 was reset", side.synchronize());
+        const auto fresh = cuferry::zeros<int>(1);
+        THROWS("Make them again", once(bump_three, fresh, lost, fresh));
+        CHECK(fresh.to_host()[0] == 0);
+    }
+    CHECK(live_blocks() == before && cpu_machine::get().pools == 1);
+}

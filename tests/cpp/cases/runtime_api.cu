@@ -57,6 +57,18 @@ static void thrust_sorts_a_mirror() {
     CHECK(numbers.size() == 3 && numbers[0] == 1 && numbers[2] == 3);
 }
 
+static void a_reset_leaks_no_pool_memory() {
+    void* start = nullptr;
+    {
+        const auto lost = cuferry::empty<char>(64 << 20);
+        start = lost.view().data();
+        CHECK(cudaDeviceReset() == cudaSuccess);
+    }
+    cuferry::synchronize();
+    cudaPointerAttributes found{};
+    CHECK(cudaPointerGetAttributes(&found, start) == cudaSuccess && found.type == cudaMemoryTypeUnregistered);
+}
+
 static void a_reset_loses_values_but_not_the_library() {
     const cuferry::stream stream;
     auto lost = cuferry::to_device(Rows{{}, {0}}, {cuferry::memory::device, stream});
@@ -78,7 +90,7 @@ static void a_crash_is_reported_and_destructors_stay_quiet() {
 int main() {
     for (const auto run :
          {chevrons_are_ordered_even_after_their_stream_is_gone, a_graph_replays_launches_but_no_transfer,
-          thrust_sorts_a_mirror, a_reset_loses_values_but_not_the_library,
+          thrust_sorts_a_mirror, a_reset_leaks_no_pool_memory, a_reset_loses_values_but_not_the_library,
           a_crash_is_reported_and_destructors_stay_quiet}) {
         run();
         std::puts("ran");

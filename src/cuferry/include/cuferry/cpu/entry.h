@@ -34,10 +34,11 @@ struct bound_kernel : Arguments... {
 
 template <auto Kernel, class... Parameters, size_t... Index>
 int enter(void (*)(Parameters...), std::index_sequence<Index...>, dim3 grid, dim3 block,
-          unsigned shared_bytes, void** params) {
+          unsigned shared_bytes, void** params, bool cooperative) {
     if constexpr (((std::is_reference_v<Parameters> || std::is_constructible_v<Parameters, Parameters&>) &&
                    ...))
-        return run(grid, block, shared_bytes, bound_kernel<Kernel, argument<Index, Parameters>...>(params));
+        return run(grid, block, shared_bytes, bound_kernel<Kernel, argument<Index, Parameters>...>(params),
+                   cooperative);
     else
         return not_supported;
 }
@@ -56,9 +57,10 @@ std::index_sequence_for<Parameters...> parameter_indices(void (*)(Parameters...)
 #define CUFERRY_CPU_ENTRY(name, ...)                                                                         \
     extern "C" __attribute__((visibility("default"))) int name(                                              \
         const unsigned* cuferry_grid, const unsigned* cuferry_block, unsigned cuferry_shared,                \
-        void** cuferry_params) {                                                                             \
-        return cuferry::cpu::enter<__VA_ARGS__>(                                                             \
-            __VA_ARGS__, decltype(cuferry::cpu::parameter_indices(__VA_ARGS__))(),                           \
-            {cuferry_grid[0], cuferry_grid[1], cuferry_grid[2]},                                             \
-            {cuferry_block[0], cuferry_block[1], cuferry_block[2]}, cuferry_shared, cuferry_params);         \
+        void** cuferry_params, bool cuferry_cooperative) {                                                   \
+        return cuferry::cpu::enter<__VA_ARGS__>(__VA_ARGS__,                                                 \
+                                                decltype(cuferry::cpu::parameter_indices(__VA_ARGS__))(),    \
+                                                {cuferry_grid[0], cuferry_grid[1], cuferry_grid[2]},         \
+                                                {cuferry_block[0], cuferry_block[1], cuferry_block[2]},      \
+                                                cuferry_shared, cuferry_params, cuferry_cooperative);        \
     }

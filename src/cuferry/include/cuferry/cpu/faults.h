@@ -11,22 +11,41 @@ namespace cuferry::cpu {
 #if defined(CUFERRY_CPU_ASAN) || defined(CUFERRY_CPU_TSAN)
 
 /// A sanitizer's own report says more than a status can.
-struct fault_guard {};
+struct signal_stack {};
+struct fault_guard {
+    static void move_here() {}
+};
 
 #else
+
+/// A handler needs a stack of its own to report that a thread's stack has overflowed.
+class signal_stack {
+public:
+    signal_stack() {
+        stack_t stack = {};
+        stack.ss_sp = bytes_;
+        stack.ss_size = size;
+        sigaltstack(&stack, &previous_);
+    }
+    ~signal_stack() {
+        sigaltstack(&previous_, nullptr);
+        delete[] bytes_;
+    }
+    signal_stack(const signal_stack&) = delete;
+    signal_stack& operator=(const signal_stack&) = delete;
+
+private:
+    static constexpr size_t size = 64 * 1024;
+    char* const bytes_ = new char[size];
+    stack_t previous_;
+};
 
 /// While it lives, faults of the current thread end the launch. All others go to the handlers that were
 /// there.
 class fault_guard {
 public:
     fault_guard() {
-        owner_ = pthread_self();
-        // The handler needs a stack of its own to report that a thread's stack has overflowed.
-        stack_t stack = {};
-        stack.ss_sp = handler_stack_;
-        stack.ss_size = sizeof handler_stack_;
-        sigaltstack(&stack, &previous_stack_);
-
+        move_here();
         struct sigaction action = {};
         action.sa_sigaction = handle;
         // The handler never returns, so the signal must not stay blocked.
@@ -36,8 +55,10 @@ public:
 
     ~fault_guard() {
         for (int i = 0; i < count; ++i) sigaction(signals[i], &previous_[i], nullptr);
-        sigaltstack(&previous_stack_, nullptr);
     }
+
+    /// The calling thread runs the kernel from now on.
+    static void move_here() { owner_ = pthread_self(); }
 
     fault_guard(const fault_guard&) = delete;
     fault_guard& operator=(const fault_guard&) = delete;
@@ -47,9 +68,10 @@ private:
     static constexpr int signals[count] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 
     static void handle(int number, siginfo_t* info, void* context) {
-        scheduler& grid = scheduler::instance;
         const bool sent = info->si_code <= 0;
-        if (!sent && pthread_equal(pthread_self(), owner_) && grid.in_thread()) {
+        if (!sent && pthread_equal(pthread_self(), owner_) && scheduler::active &&
+            scheduler::active->in_thread()) {
+            scheduler& grid = *scheduler::active;
             if (number == SIGFPE)
                 grid.fail(launch_failed, "integer division by zero, which a GPU leaves undefined");
             if (number == SIGILL || number == SIGTRAP) grid.fail(illegal_instruction, "illegal instruction");
@@ -72,8 +94,7 @@ private:
 
     static inline pthread_t owner_;
     static inline struct sigaction previous_[count];
-    alignas(64) static inline char handler_stack_[128 * 1024];
-    stack_t previous_stack_;
+    signal_stack stack_;
 };
 
 #endif

@@ -40,9 +40,11 @@ struct warp_values {
     const unsigned long long* of;
 };
 
-CUFERRY_CPU_API int run_threads(dim3 grid, dim3 block, size_t shared_bytes, void (*thread)(void*),
-                                void* data);
+CUFERRY_CPU_API int run_threads(dim3 grid, dim3 block, size_t shared_bytes, void (*thread)(void*), void* data,
+                                bool cooperative);
 CUFERRY_CPU_API unsigned meet_block(bool vote);
+CUFERRY_CPU_API void meet_grid();
+CUFERRY_CPU_API bool launch_is_cooperative();
 CUFERRY_CPU_API warp_values meet_warp(unsigned mask, unsigned long long value);
 CUFERRY_CPU_API unsigned lanes_at(int line);
 [[noreturn]] CUFERRY_CPU_API void fail(status code, const char* reason);
@@ -52,9 +54,9 @@ CUFERRY_CPU_API unsigned lanes_at(int line);
 /// Calls `thread()` once for each thread of the grid, and returns a `status`. The reason for a failure inside
 /// the kernel goes to stderr. Calls from several host threads take turns.
 template <class Thread>
-int run(dim3 grid, dim3 block, size_t shared_bytes, Thread thread) {
+int run(dim3 grid, dim3 block, size_t shared_bytes, Thread thread, bool cooperative = false) {
     return run_threads(
-        grid, block, shared_bytes, [](void* data) { (*static_cast<Thread*>(data))(); }, &thread);
+        grid, block, shared_bytes, [](void* data) { (*static_cast<Thread*>(data))(); }, &thread, cooperative);
 }
 
 } // namespace cuferry::cpu

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cooperative.h"
 #include "faults.h"
 #include "grid.h"
 #include "scheduler.h"
@@ -12,7 +13,7 @@
 namespace cuferry::cpu {
 
 inline pthread_mutex_t launch_mutex = PTHREAD_MUTEX_INITIALIZER;
-inline thread_local bool launching = false;
+inline scheduler block_after_block;
 
 /// The limits of every current GPU, so that a launch that works here works there.
 inline bool within_limits(dim3 grid, dim3 block, size_t shared_bytes) {
@@ -27,32 +28,37 @@ inline scheduler& current_grid() {
         fputs("cuferry: a device function was called outside a kernel\n", stderr);
         abort();
     }
-    return scheduler::instance;
+    return *scheduler::active;
 }
 
-CUFERRY_CPU_API int run_threads(dim3 grid, dim3 block, size_t shared_bytes, void (*thread)(void*),
-                                void* data) {
+CUFERRY_CPU_API int run_threads(dim3 grid, dim3 block, size_t shared_bytes, void (*thread)(void*), void* data,
+                                bool cooperative) {
     if (launching) fail(not_supported, "the CPU back end cannot launch a kernel from a kernel");
     if (!within_limits(grid, block, shared_bytes)) return invalid_value;
 
     pthread_mutex_lock(&launch_mutex);
     launching = true;
-    gridDim = grid, blockDim = block;
-    status result;
+    gridDim = grid, blockDim = block, blockIdx = {0, 0, 0};
+    outcome result;
     {
         [[maybe_unused]] const fault_guard guard{};
-        result = scheduler::instance.run(thread, data);
+        result = cooperative ? cooperative_block::run_all(thread, data)
+                             : outcome{block_after_block.run(thread, data), block_after_block.reason()};
     }
     fflush(stdout);
-    if (result != success)
+    if (result.code != success)
         fprintf(stderr, "cuferry: block (%u, %u, %u), thread (%u, %u, %u): %s\n", blockIdx.x, blockIdx.y,
-                blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, scheduler::instance.reason());
+                blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, result.reason);
     launching = false;
     pthread_mutex_unlock(&launch_mutex);
-    return result;
+    return result.code;
 }
 
 CUFERRY_CPU_API unsigned meet_block(bool vote) { return current_grid().meet_block(vote); }
+
+CUFERRY_CPU_API void meet_grid() { current_grid().meet_grid(); }
+
+CUFERRY_CPU_API bool launch_is_cooperative() { return current_grid().cooperative(); }
 
 CUFERRY_CPU_API warp_values meet_warp(unsigned mask, unsigned long long value) {
     return current_grid().meet_warp(mask, value);

@@ -11,16 +11,19 @@ namespace cuferry::cpu {
 
 class scheduler {
 public:
-    static scheduler instance;
+    /// The one whose threads are running. A cooperative launch has one for each block.
+    static inline scheduler* active = nullptr;
 
-    status run(void (*thread)(void*), void* data) {
-        body_ = thread, data_ = data, status_ = success;
+    /// Runs the blocks from `blockIdx` on or, given `await_grid`, that block alone. `await_grid` returns once
+    /// every block has called it, or with false if the launch has failed.
+    status run(void (*thread)(void*), void* data, bool (*await_grid)() = nullptr) {
+        active = this;
+        body_ = thread, data_ = data, await_grid_ = await_grid, status_ = success;
         threads_ = 0;
         for (unsigned z = 0; z < blockDim.z; ++z)
             for (unsigned y = 0; y < blockDim.y; ++y)
                 for (unsigned x = 0; x < blockDim.x; ++x)
                     slots_[threads_++] = {{x, y, z}, nullptr, wait::block, 0, 0, 0};
-        blockIdx = {0, 0, 0};
         next_ = waiting_ = idle_count_ = fibers_used_ = 0;
 
         while (status_ == success) {
@@ -33,13 +36,21 @@ public:
         }
 
         // A process may load thousands of modules, and has a limited number of mappings.
-        for (unsigned i = status_ == success ? 1 : 0; i < fibers_used_; ++i) fibers_[i].release();
+        for (unsigned i = status_ == success && !cooperative() ? 1 : 0; i < fibers_used_; ++i)
+            fibers_[i].release();
         return status_;
     }
 
     unsigned meet_block(bool vote) {
         park(wait::block, 0, vote);
         return votes_;
+    }
+
+    bool cooperative() const { return await_grid_ != nullptr; }
+
+    void meet_grid() {
+        if (!cooperative()) fail(launch_failed, "grid.sync() needs a launch with the option `cooperative`");
+        park(wait::grid, 0, 0);
     }
 
     warp_values meet_warp(unsigned mask, unsigned long long value) {
@@ -65,7 +76,7 @@ public:
     const char* reason() const { return reason_; }
 
 private:
-    enum class wait : unsigned { block, warp, line };
+    enum class wait : unsigned { grid, block, warp, line };
 
     /// A thread of the current block. It has a fiber only while it waits.
     struct slot {
@@ -77,7 +88,7 @@ private:
     };
 
     [[noreturn]] static void work() {
-        scheduler& self = instance;
+        scheduler& self = *active;
         fiber* const own = self.running_;
         own->entered();
         do {
@@ -92,6 +103,7 @@ private:
     }
 
     bool next_block() {
+        if (cooperative()) return false;
         if (blockIdx.x + 1 < gridDim.x)
             ++blockIdx.x;
         else if (blockIdx.y + 1 < gridDim.y)
@@ -127,10 +139,14 @@ private:
 
     /// With every thread waiting or finished, lets those go on whose partners have all arrived.
     void wake() {
-        if (!match_warps(wait::warp) && !match_warps(wait::line) && !match_block()) {
+        const bool in_block = match_warps(wait::warp) || match_warps(wait::line) || match_all(wait::block);
+        if (!in_block && !match_all(wait::grid)) {
             status_ = launch_failed;
-            reason_ =
-                "deadlock: a warp operation waits for a lane that is at another barrier or has another mask";
+            reason_ = "deadlock: a thread waits for one that is at another barrier or has another mask";
+            return;
+        }
+        if (!in_block && !await_grid_()) {
+            status_ = launch_failed, reason_ = "deadlock: grid.sync() waits for a block that has returned";
             return;
         }
         // A woken thread that ends the block goes straight on to the next one, so the list is made first.
@@ -147,11 +163,11 @@ private:
         }
     }
 
-    bool match_block() {
+    bool match_all(wait on) {
         votes_ = 0;
         for (unsigned t = 0; t < threads_; ++t) {
             if (!slots_[t].parked) continue;
-            if (slots_[t].on != wait::block) return false;
+            if (slots_[t].on != on) return false;
             votes_ += unsigned(slots_[t].value);
             slots_[t].met = ~0u;
         }
@@ -188,6 +204,7 @@ private:
 
     void (*body_)(void*) = nullptr;
     void* data_ = nullptr;
+    bool (*await_grid_)() = nullptr;
     status status_ = success;
     const char* reason_ = nullptr;
     fiber* running_ = nullptr;
@@ -200,7 +217,5 @@ private:
     fiber fibers_[max_block_threads];
     fiber* idle_[max_block_threads] = {};
 };
-
-inline scheduler scheduler::instance;
 
 } // namespace cuferry::cpu

@@ -13,7 +13,7 @@ namespace cuferry::detail {
 /// such work still uses.
 class allocation {
 public:
-    allocation(device& owner, memory kind, size_t bytes, queue on, bool oversubscribe = false)
+    allocation(device& owner, memory kind, size_t bytes, const queue& on, bool oversubscribe = false)
         : owner_(owner), kind_(kind), bytes_(bytes),
           start_(owner.allocate(kind, std::max<size_t>(bytes, 1), on.stream, oversubscribe)) {
         ++owner_.count.allocations;
@@ -44,7 +44,7 @@ public:
     std::recursive_mutex& turn_lock() { return turn_lock_; }
 
     /// Makes `on` wait for earlier work on this memory.
-    void begin(queue on) {
+    void begin(const queue& on) {
         std::lock_guard<std::mutex> lock(mutex_);
         if (on.capturing) return begin_capture();
         join(on);
@@ -52,7 +52,7 @@ public:
     }
 
     /// Notes that work on this memory has been put on `on`.
-    void end(queue on) {
+    void end(const queue& on) {
         if (on.capturing) return;
         std::lock_guard<std::mutex> lock(mutex_);
         join(on); // Another thread may have added work since `begin`.
@@ -98,7 +98,7 @@ private:
     }
 
     /// Makes `on` wait for the pending work, unless it does already.
-    void join(queue on) {
+    void join(const queue& on) {
         if (!pending_ || last_id_ == on.id || (joined_ && joiner_ == on.id)) return;
         api().check(api().cuStreamWaitEvent(on.stream, finished(), 0), "cuStreamWaitEvent");
         joined_ = true;
@@ -110,54 +110,53 @@ private:
         exported_ = true;
         if (!pending_) return;
         const relaxed_capture relaxed(api());
-        // While a blocking stream is captured, using the legacy stream ends the capture. Such a stream
-        // waits for the legacy one anyway.
-        int status = 0;
-        if (!recorded_ && api().cuStreamIsCapturing(nullptr, &status) != 0) return;
+        // A blocking stream waits for the legacy one anyway.
+        if (!recorded_ && !legacy_stream_is_usable(api())) return;
         api().check(api().cuEventSynchronize(finished()), "cuEventSynchronize");
         pending_ = false;
     }
 
     void retire() noexcept {
         if (owner_.inherited()) return;
+        if (!foreign_) {
+            --owner_.count.allocations;
+            owner_.count.allocated_bytes -= bytes_;
+        }
         try {
+            if (owner_.was_reset()) {
+                free_later(nullptr);
+                return owner_.free_after_reset();
+            }
             const device::scope current(owner_);
+            const relaxed_capture relaxed(api());
             dispose();
+            if (event_) api().cuEventDestroy(event_);
         } catch (...) { // The driver is gone or poisoned, and the memory with it.
         }
     }
 
     void dispose() {
-        if (!foreign_) {
-            --owner_.count.allocations;
-            owner_.count.allocated_bytes -= bytes_;
-        }
-        const bool unseen = exported_ && !foreign_;
-        if (pooled() && !unseen) {
-            const stream_t stream = last_ ? owner_.reaper() : nullptr;
+        if (foreign_ && !pending_) return;
+        const bool unseen_work = exported_ && !foreign_;
+        if (unseen_work || (!last_ && !legacy_stream_is_usable(api()))) return free_later(nullptr);
+        if (pooled()) {
+            const stream_t stream = last_ ? owner_.freeing_stream() : nullptr;
             if (last_) api().check(api().cuStreamWaitEvent(stream, finished(), 0), "cuStreamWaitEvent");
             api().cuMemFreeAsync(start_, stream);
-        } else if (unseen) {
-            owner_.dropped.bury(nullptr, bytes_, release());
-        } else if (pending_ || !foreign_) {
-            // Also when idle: freeing pinned or managed memory waits for the device, and a destructor must
-            // not.
+        } else {
+            // Even idle memory is freed later: outside a pool a free waits for the device, and a destructor
+            // must not.
             finished();
-            owner_.dropped.bury(std::exchange(event_, nullptr), foreign_ ? 0 : bytes_, release());
+            free_later(std::exchange(event_, nullptr));
         }
-        if (event_) api().cuEventDestroy(event_);
     }
 
-    std::function<void()> release() {
-        if (foreign_) return [keeper = std::move(keeper_)] {};
-        return [&table = api(), at = start_, from_pool = pooled(), kind = kind_, reaper = owner_.reaper()] {
-            if (from_pool)
-                table.cuMemFreeAsync(at, reaper);
-            else if (kind == memory::pinned)
-                table.cuMemFreeHost(pointer_to(at));
-            else
-                table.cuMemFree(at);
-        };
+    void free_later(handle done) {
+        const origin from = foreign_                  ? origin::foreign
+                            : pooled()                ? origin::pool
+                            : kind_ == memory::pinned ? origin::host
+                                                      : origin::device;
+        owner_.dropped.add({from, start_, foreign_ ? 0 : bytes_, std::move(keeper_), done});
     }
 
     device& owner_;
@@ -178,7 +177,7 @@ private:
 
 /// Runs `work`, which puts something on `on`, in order with all other work on `block`.
 template <class Work>
-void in_order(allocation& block, queue on, Work&& work) {
+void in_order(allocation& block, const queue& on, Work&& work) {
     block.begin(on);
     work();
     block.end(on);

@@ -80,6 +80,7 @@ inline int error_text(int status, const char** text) {
     case cu::invalid_value: *text = "invalid argument"; break;
     case cu::out_of_memory: *text = "out of memory"; break;
     case 700: *text = "illegal memory access"; break;
+    case 702: *text = "the launch timed out"; break;
     case 710: *text = "failed assertion"; break;
     default: *text = cu::is_fault(status) ? "launch failure" : "unknown error";
     }
@@ -97,16 +98,26 @@ struct event {
     }
 };
 
+/// Makes a call that a graph capture may forbid.
+template <class Call>
+int unless_captured(Call&& call) {
+    const int status = machine().capture.unsafe_call();
+    return status ? status : call();
+}
+
 inline void add_memory_calls(driver& api) {
     api.cuMemGetInfo = [](size_t* free, size_t* total) {
         return *free = machine().free_bytes(), *total = machine().capacity, 0;
     };
-    api.cuMemPoolCreate = [](handle* pool, const cu::pool_properties*) { return *pool = &machine(), 0; };
+    api.cuMemPoolCreate = [](handle* pool, const cu::pool_properties*) {
+        return ++machine().pools, *pool = &machine(), 0;
+    };
+    api.cuMemPoolDestroy = [](handle) { return --machine().pools, 0; };
     api.cuMemPoolSetAttribute = [](handle, int, void*) { return 0; };
     api.cuMemPoolTrimTo = [](handle, size_t) { return 0; };
     api.cuMemAlloc = [](address* at, size_t bytes) { return machine().allocate(at, bytes, memory::device); };
     api.cuMemAllocFromPoolAsync = [](address* at, size_t bytes, handle, stream_t) {
-        return machine().allocate(at, bytes, memory::device);
+        return machine().allocate(at, bytes, memory::device, true);
     };
     api.cuMemAllocManaged = [](address* at, size_t bytes, unsigned flags) {
         return flags ? machine().allocate(at, bytes, memory::managed) : cu::invalid_value;
@@ -117,8 +128,10 @@ inline void add_memory_calls(driver& api) {
         return *host = pointer_to(at), status;
     };
     api.cuMemFreeAsync = [](address at, stream_t on) { return machine().free_later(at, on); };
-    api.cuMemFree = [](address at) { return machine().free(at); };
-    api.cuMemFreeHost = [](void* host) { return machine().free(address_of(host)); };
+    api.cuMemFree = [](address at) { return unless_captured([&] { return machine().free(at); }); };
+    api.cuMemFreeHost = [](void* host) {
+        return unless_captured([&] { return machine().free(address_of(host)); });
+    };
     api.cuMemPrefetchAsync = [](address, size_t, int, stream_t) { return 0; };
     api.cuPointerGetAttributes = pointer_attributes;
     api.cuMemcpyAsync = [](address to, address from, size_t bytes, stream_t on) {
@@ -136,7 +149,10 @@ inline void add_memory_calls(driver& api) {
 }
 
 inline void add_order_calls(driver& api) {
-    api.cuCtxSynchronize = [] { return machine().run_all(); };
+    api.cuCtxSynchronize = [] {
+        const int status = machine().capture.wait_for_device();
+        return status ? status : machine().run_all();
+    };
     api.cuStreamCreate = [](stream_t* fresh, unsigned) { return *fresh = machine().create_stream(), 0; };
     api.cuStreamDestroy = [](stream_t on) { return machine().destroy_stream(on), 0; };
     api.cuStreamGetId = [](stream_t on, unsigned long long* id) {
@@ -148,9 +164,15 @@ inline void add_order_calls(driver& api) {
         if (!end.on) return cu::invalid_value;
         return *context = end.on->context ? end.on->context : cpu_machine::context(), 0;
     };
-    api.cuStreamIsCapturing = [](stream_t, int* capturing) { return *capturing = 0; };
-    api.cuThreadExchangeStreamCaptureMode = [](int*) { return 0; };
-    api.cuStreamSynchronize = [](stream_t on) { return machine().run_to(machine().end_of(on)); };
+    api.cuStreamIsCapturing = [](stream_t on, int* answer) {
+        return machine().capture.is_capturing(on, answer);
+    };
+    api.cuThreadExchangeStreamCaptureMode = [](int* mode) {
+        return std::swap(*mode, cpu_capture::thread_mode()), 0;
+    };
+    api.cuStreamSynchronize = [](stream_t on) {
+        return unless_captured([&] { return machine().run_to(machine().end_of(on)); });
+    };
     api.cuStreamWaitEvent = [](stream_t on, handle awaited, unsigned) {
         return machine().put(on, [point = event::read(awaited)] { machine().run_to(point); });
     };
@@ -160,8 +182,12 @@ inline void add_order_calls(driver& api) {
         const std::lock_guard<std::mutex> lock(static_cast<event*>(self)->mutex);
         return static_cast<event*>(self)->point = machine().end_of(on), 0;
     };
-    api.cuEventQuery = [](handle self) { return machine().passed(event::read(self)) ? 0 : cu::not_ready; };
-    api.cuEventSynchronize = [](handle self) { return machine().run_to(event::read(self)); };
+    api.cuEventQuery = [](handle self) {
+        return unless_captured([&] { return machine().passed(event::read(self)) ? 0 : cu::not_ready; });
+    };
+    api.cuEventSynchronize = [](handle self) {
+        return unless_captured([&] { return machine().run_to(event::read(self)); });
+    };
 }
 
 } // namespace cpu_calls
@@ -177,6 +203,7 @@ inline driver cpu_driver() {
         return *context = pointer_to(address(id) + 1), 0;
     };
     api.cuCtxGetCurrent = [](handle* context) { return *context = cpu_machine::context(), 0; };
+    api.cuCtxGetId = [](handle, unsigned long long* id) { return *id = cpu_machine::get().context_id, 0; };
     api.cuCtxSetCurrent = [](handle context) { return cpu_machine::context() = context, 0; };
     api.cuLaunchKernel = [](handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                             unsigned bz, unsigned shared_bytes, stream_t on, void** parameters, void**) {

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cpu_capture.h"
 #include "device.h"
 
 namespace cuferry::detail {
@@ -23,6 +24,8 @@ public:
         size_t issued = 0, done = 0;
         handle context = nullptr;
         unsigned long long id = 0;
+        /// For a per-thread stream: how much of its work the legacy stream waits for, and the reverse.
+        size_t awaited_by_legacy = 0, awaited_of_legacy = 0;
     };
 
     /// A point in a stream's work.
@@ -35,6 +38,7 @@ public:
         size_t bytes;
         memory kind;
         int ordinal;
+        bool pooled;
     };
 
     /// Never destroyed, and made anew in a forked child.
@@ -52,6 +56,11 @@ public:
     std::atomic<int> missing_attribute{0};
     std::atomic<long> fail_in{0};
 
+    /// The pools that exist, and a number that rises with each reset.
+    std::atomic<size_t> pools{0};
+    std::atomic<unsigned long long> context_id{1};
+    cpu_capture capture;
+
     static handle& context() {
         static thread_local handle current = nullptr;
         return current;
@@ -63,7 +72,8 @@ public:
         return fail_in > 0 && --fail_in == 0 ? unknown_error : fault.load();
     }
 
-    int allocate(address* at, size_t bytes, memory kind) {
+    int allocate(address* at, size_t bytes, memory kind, bool pooled = false) {
+        if (const int status = capture.unsafe_call()) return status;
         if (const int status = admit()) return status;
         if (!bytes) return cu::invalid_value;
         if (unreaped_ > (size_t(64) << 20)) run_all();
@@ -71,7 +81,7 @@ public:
         if (bytes > free_bytes() || posix_memalign(&start, 512, bytes) != 0) return cu::out_of_memory;
         std::memset(start, 0xCD, std::min<size_t>(bytes, 64 << 10)); // Fresh memory is not zeros.
         const std::lock_guard<std::mutex> lock(mutex_);
-        blocks_[*at = address_of(start)] = {bytes, kind, int(address_of(context())) - 1};
+        blocks_[*at = address_of(start)] = {bytes, kind, int(address_of(context())) - 1, pooled};
         if (kind != memory::pinned) used_ += bytes;
         return 0;
     }
@@ -90,6 +100,7 @@ public:
     }
 
     int free_later(address at, stream_t on) {
+        if (const int status = capture.unsafe_call()) return status;
         block found{};
         if (!find(at, 1, found)) return cu::invalid_value;
         unreaped_ += found.bytes;
@@ -138,17 +149,15 @@ public:
     /// The end of a stream's work so far; no stream at all if the handle is not ours.
     mark end_of(stream_t on) {
         const std::lock_guard<std::mutex> lock(mutex_);
-        const auto found = streams_.find(key(on));
-        return found == streams_.end() ? mark{} : mark{found->second, found->second->issued};
+        const std::shared_ptr<stream> found = use(on);
+        return {found, found ? found->issued : 0};
     }
 
     int put(stream_t on, std::function<void()> work) {
         const std::lock_guard<std::mutex> lock(mutex_);
-        const auto found = streams_.find(key(on));
-        if (found == streams_.end()) return cu::invalid_value;
-        found->second->work.push_back(std::move(work));
-        ++found->second->issued;
-        ++queued_;
+        const std::shared_ptr<stream> found = use(on);
+        if (!found) return cu::invalid_value;
+        append(*found, std::move(work));
         return 0;
     }
 
@@ -190,21 +199,69 @@ public:
                            orphans_.end());
             for (const auto& each : orphans_) ends.push_back({each, each->issued});
             for (const auto& each : streams_) ends.push_back({each.second, each.second->issued});
+            for (const auto& each : per_thread_) ends.push_back({each.second, each.second->issued});
         }
         for (const mark& end : ends) run_to(end);
         return fault;
     }
 
+    /// As on a GPU, the streams and all memory go, except what came from a pool.
+    void reset() {
+        run_all();
+        std::vector<address> lost;
+        {
+            const std::lock_guard<std::mutex> lock(mutex_);
+            for (const auto& [at, each] : blocks_)
+                if (!each.pooled) lost.push_back(at);
+            streams_ = {{nullptr, streams_[nullptr]}};
+        }
+        for (const address at : lost) free(at);
+        ++context_id;
+    }
+
 private:
     cpu_machine() { streams_[nullptr] = std::make_shared<stream>(); }
 
-    static stream_t key(stream_t on) { return address_of(on) <= cu::per_thread_stream ? nullptr : on; }
+    void append(stream& to, std::function<void()> work) {
+        to.work.push_back(std::move(work));
+        ++to.issued;
+        ++queued_;
+    }
+
+    void await(stream& waiting, const std::shared_ptr<stream>& other, size_t& awaited) {
+        if (std::exchange(awaited, other->issued) < other->issued && other->done < other->issued)
+            append(waiting, [this, point = mark{other, other->issued}] { run_to(point); });
+    }
+
+    /// The stream that a handle means on this thread. The legacy stream and the per-thread ones are made to
+    /// wait for each other, as CUDA's do; two per-thread streams are not.
+    std::shared_ptr<stream> use(stream_t on) {
+        if (address_of(on) > cu::per_thread_stream) {
+            const auto found = streams_.find(on);
+            return found == streams_.end() ? nullptr : found->second;
+        }
+        const std::shared_ptr<stream>& legacy = streams_[nullptr];
+        if (address_of(on) == cu::per_thread_stream) {
+            std::shared_ptr<stream>& own = per_thread_[thread_number()];
+            if (!own) own = std::make_shared<stream>();
+            await(*own, legacy, own->awaited_of_legacy);
+            return own;
+        }
+        capture.use_legacy_stream();
+        for (auto each = per_thread_.begin(); each != per_thread_.end();) {
+            await(*legacy, each->second, each->second->awaited_by_legacy);
+            each = each->second->work.empty() ? per_thread_.erase(each) : std::next(each);
+        }
+        return legacy;
+    }
 
     const unsigned generation_ = fork_generation();
     std::mutex mutex_;
     std::recursive_mutex running_; // One piece of work at a time; a wait runs another stream's from inside.
     std::map<address, block> blocks_;
     std::map<stream_t, std::shared_ptr<stream>> streams_;
+    /// By `thread_number`. One with no work left is forgotten, and made again when it is needed.
+    std::map<unsigned long long, std::shared_ptr<stream>> per_thread_;
     std::vector<std::shared_ptr<stream>> orphans_;
     unsigned long long streams_made_ = 0;
     std::atomic<size_t> used_{0}, unreaped_{0}, queued_{0};

@@ -4,8 +4,9 @@
 #include <atomic>
 
 #include "driver.h"
-#include "graveyard.h"
+#include "dropped.h"
 #include "process.h"
+#include "queue.h"
 #include "ring.h"
 
 namespace cuferry {
@@ -13,14 +14,6 @@ namespace cuferry {
 enum class memory { device, managed, pinned };
 
 namespace detail {
-
-/// A stream, and whether work put on it is being recorded into a graph instead of run.
-struct queue {
-    stream_t stream = nullptr;
-    bool capturing = false;
-    /// 0 for the legacy stream. Unlike a handle, it is never given to a later stream.
-    unsigned long long id = 0;
-};
 
 /// Where an address lives. Memory that the driver does not know has `type` 0.
 struct location {
@@ -44,6 +37,7 @@ public:
                 throw error(
                     "this process was forked after its parent used the device, so it cannot use the "
                     "parent's device or values. Start workers with the 'spawn' or 'forkserver' method.");
+            if (owner.was_reset()) owner.refuse_after_reset();
             api_.check(api_.cuCtxGetCurrent(&previous_), "cuCtxGetCurrent");
             if (previous_ == owner.context_) return;
             api_.check(api_.cuCtxSetCurrent(owner.context_), "cuCtxSetCurrent");
@@ -62,27 +56,39 @@ public:
         bool restore_ = false;
     };
 
-    device(const driver& table, int index) : api(table), ordinal(index), staging(api), dropped(api) {
+    /// `after_reset` tells the user how to go on once the device has been reset.
+    device(const driver& table, int index, const char* after_reset)
+        : api(table), ordinal(index), staging(api), dropped(api, freeing_stream_), substitutes_(api),
+          after_reset_(after_reset) {
         api.check(api.cuDeviceGet(&id_, ordinal), "cuDeviceGet");
         api.check(api.cuDevicePrimaryCtxRetain(&context_, id_), "cuDevicePrimaryCtxRetain");
+        api.check(api.cuCtxGetId(context_, &context_id_), "cuCtxGetId");
         const scope current(*this);
         concurrent_managed_ = attribute(cu::concurrent_managed_access);
-        api.check(api.cuStreamCreate(&reaper_, cu::non_blocking), "cuStreamCreate");
+        api.check(api.cuStreamCreate(&freeing_stream_, cu::non_blocking), "cuStreamCreate");
         if (attribute(cu::memory_pools_supported) && setting("CUFERRY_POOL", 1)) create_pool();
     }
 
     const driver api;
     const int ordinal;
     ring staging;
-    graveyard dropped;
+    dropped_memory dropped;
     counters count;
 
     bool inherited() const { return generation_ != fork_generation(); }
+    /// `cudaDeviceReset` and `cuDevicePrimaryCtxReset` end the context, and every handle with it.
+    bool was_reset() const {
+        unsigned long long now = 0;
+        const int status = api.cuCtxGetId(context_, &now);
+        return status == 0 ? now != context_id_
+                           : status == cu::context_is_destroyed || status == cu::invalid_context;
+    }
+    bool alive() const { return !inherited() && !was_reset(); }
     bool pooled() const { return pool_ != nullptr; }
     /// Without this, the host must keep off all managed memory while any kernel runs.
     bool concurrent_managed() const { return concurrent_managed_; }
     /// A stream that holds nothing but frees, so that they delay no other work.
-    stream_t reaper() const { return reaper_; }
+    stream_t freeing_stream() const { return freeing_stream_; }
 
     int attribute(int which) const {
         int value = 0;
@@ -94,6 +100,7 @@ public:
         if (address_of(stream) <= cu::legacy_stream) return {};
         int capturing = 0;
         api.check(api.cuStreamIsCapturing(stream, &capturing), "cuStreamIsCapturing");
+        if (!capturing && address_of(stream) == cu::per_thread_stream) return substitutes_.for_this_thread();
         handle context = context_;
         if (!capturing) api.check(api.cuStreamGetCtx(stream, &context), "cuStreamGetCtx");
         if (context != context_)
@@ -139,6 +146,14 @@ public:
         if (pool_) api.check(api.cuMemPoolTrimTo(pool_, 0), "cuMemPoolTrimTo");
     }
 
+    /// Frees what a reset leaves behind: the pool, and the memory that dropped values had from it. It needs
+    /// no scope. The driver may refuse while the thread has no working context, so it can be called again.
+    void free_after_reset() {
+        const relaxed_capture relaxed(api);
+        dropped.free_after_reset();
+        if (pool_ && !pool_destroyed_.exchange(true)) pool_destroyed_ = api.cuMemPoolDestroy(pool_) == 0;
+    }
+
     void prefetch(address at, size_t bytes, stream_t stream) const {
         if (concurrent_managed_ && bytes)
             api.check(api.cuMemPrefetchAsync(at, bytes, id_, stream), "cuMemPrefetchAsync", bytes);
@@ -146,7 +161,7 @@ public:
 
     /// `bytes` must not be 0. Pool memory is usable in the order of `stream`.
     address allocate(memory kind, size_t bytes, stream_t stream, bool oversubscribe) {
-        dropped.crowded() ? synchronize() : dropped.sweep();
+        dropped.too_much() ? synchronize() : dropped.sweep();
         if (kind == memory::managed) admit_managed(bytes, oversubscribe);
         address at = 0;
         const char* call = nullptr;
@@ -164,6 +179,15 @@ public:
     }
 
 private:
+    [[noreturn]] void refuse_after_reset() const {
+        throw error(
+            "device " + std::to_string(ordinal) +
+                " was reset (by cudaDeviceReset or cuDevicePrimaryCtxReset), which destroyed the values "
+                "and streams that were on it. " +
+                after_reset_,
+            cu::context_is_destroyed);
+    }
+
     void create_pool() {
         cu::pool_properties properties;
         properties.ordinal = ordinal;
@@ -206,9 +230,13 @@ private:
     }
 
     const unsigned generation_ = fork_generation();
+    mutable substitute_streams substitutes_;
+    const char* const after_reset_;
     int id_ = 0;
+    unsigned long long context_id_ = 0;
+    std::atomic<bool> pool_destroyed_{false};
     handle context_ = nullptr, pool_ = nullptr;
-    stream_t reaper_ = nullptr;
+    stream_t freeing_stream_ = nullptr;
     bool concurrent_managed_ = false;
 };
 

@@ -22,13 +22,14 @@ using stream_t = CUstream_st*;
 /// Values from cuda.h.
 namespace cu {
 constexpr int abi_version = 12000;
-constexpr int invalid_value = 1, out_of_memory = 2, not_ready = 600, cooperative_launch_too_large = 720;
+constexpr int invalid_value = 1, out_of_memory = 2, invalid_context = 201, context_is_destroyed = 709;
+constexpr int launch_failed = 719, not_ready = 600, cooperative_launch_too_large = 720;
 constexpr int multiprocessors = 16, managed_memory = 83, concurrent_managed_access = 89,
               memory_pools_supported = 115;
 constexpr int host_memory = 1, device_memory = 2, unified_memory = 4;
 constexpr int pointer_memory_type = 2, pointer_is_managed = 8, pointer_device_ordinal = 9;
 constexpr int pool_internal_dependencies = 3, pool_release_threshold = 4;
-constexpr int capture_relaxed = 2;
+constexpr int capture_relaxed = 2, stream_capture_implicit = 906;
 constexpr unsigned non_blocking = 1, disable_timing = 2, attach_global = 1, portable = 1;
 constexpr std::uintptr_t legacy_stream = 1, per_thread_stream = 2;
 
@@ -51,9 +52,13 @@ struct pool_properties {
     void* reserved[9] = {};
 };
 
-/// Whether a status means that a kernel crashed, which no later call recovers from.
+/// Whether the device, the MPS server or another device has ended this process's use of CUDA.
+constexpr bool is_device_failure(int status) { return status == 226 || status == 810 || status == 911; }
+
+/// Whether a status is one that no later call recovers from. Most mean that a kernel crashed.
 constexpr bool is_fault(int status) {
-    return status == 700 || status == 710 || (status >= 714 && status <= 719);
+    return status == 700 || status == 702 || status == 710 || (status >= 714 && status <= 719) ||
+           status == 721 || is_device_failure(status);
 }
 } // namespace cu
 
@@ -64,10 +69,12 @@ constexpr bool is_fault(int status) {
     X(cuDeviceGetAttribute, int*, int, int)                                                       \
     X(cuDevicePrimaryCtxRetain, handle*, int)                                                     \
     X(cuCtxGetCurrent, handle*)                                                                   \
+    X(cuCtxGetId, handle, unsigned long long*)                                                    \
     X(cuCtxSetCurrent, handle)                                                                    \
     X(cuCtxSynchronize, void)                                                                     \
     X(cuMemGetInfo, size_t*, size_t*)                                                             \
     X(cuMemPoolCreate, handle*, const cu::pool_properties*)                                       \
+    X(cuMemPoolDestroy, handle)                                                                   \
     X(cuMemPoolSetAttribute, handle, int, void*)                                                  \
     X(cuMemPoolTrimTo, handle, size_t)                                                            \
     X(cuMemAllocFromPoolAsync, address*, size_t, handle, stream_t)                                \
@@ -130,15 +137,46 @@ struct driver {
         const char* text = nullptr;
         if (cuGetErrorString(status, &text) != 0 || !text) text = "unknown error";
         const std::string cause = std::string(text) + " (CUDA status " + std::to_string(status) + ")";
-        if (cu::is_fault(status))
-            throw error("a kernel crashed: " + cause + ". " + call +
-                            " only noticed it. This process cannot use the device again; run it under "
-                            "compute-sanitizer to find the line.",
+        if (cu::is_device_failure(status))
+            throw error("the device failed: " + cause + ". " + call +
+                            " only noticed it. This process cannot use the device again; start a new one.",
                         status);
+        if (cu::is_fault(status))
+            throw error(
+                "a kernel crashed: " + cause + ". " + call +
+                    " only noticed it. This process cannot use the device again; run it under "
+                    "compute-sanitizer to find the line." +
+                    (status == cu::launch_failed
+                         ? " If the kernel calls grid.sync(), launch it with the option `cooperative`."
+                         : ""),
+                status);
         const std::string size = bytes ? " of " + std::to_string(bytes) + " bytes" : "";
         throw error(call + size + " failed: " + cause + "." + advice, status);
     }
 };
+
+/// An event for one use. Waits that were queued for it outlive it.
+class scoped_event {
+public:
+    explicit scoped_event(const driver& api) : api_(api) {
+        api_.check(api_.cuEventCreate(&event_, cu::disable_timing), "cuEventCreate");
+    }
+    ~scoped_event() { api_.cuEventDestroy(event_); }
+    scoped_event(const scoped_event&) = delete;
+    scoped_event& operator=(const scoped_event&) = delete;
+
+    /// Makes `waiting` wait for the work that `awaited` has now, and returns the driver's status.
+    int join(stream_t waiting, stream_t awaited) const {
+        const int status = api_.cuEventRecord(event_, awaited);
+        return status ? status : api_.cuStreamWaitEvent(waiting, event_, 0);
+    }
+
+private:
+    const driver& api_;
+    handle event_ = nullptr;
+};
+
+inline stream_t special_stream(std::uintptr_t which) { return reinterpret_cast<stream_t>(which); }
 
 inline address address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 

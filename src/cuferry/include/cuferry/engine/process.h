@@ -22,6 +22,13 @@ inline unsigned fork_generation() {
     return generation.load(std::memory_order_relaxed);
 }
 
+/// A number for the calling thread. Unlike a `std::thread::id`, it is never given to a later thread.
+inline unsigned long long thread_number() {
+    static std::atomic<unsigned long long> threads{0};
+    static thread_local const unsigned long long number = ++threads;
+    return number;
+}
+
 /// A whole number from the environment.
 inline std::size_t setting(const char* name, std::size_t fallback) {
     const char* text = std::getenv(name);

@@ -8,7 +8,7 @@ namespace cuferry {
 /// Where and how a value is stored.
 struct options {
     cuferry::memory memory = cuferry::memory::device;
-    /// The stream of the upload. Null is the legacy default stream.
+    /// The stream of the upload. Null is the default stream.
     CUstream_st* stream = nullptr;
     /// An ordinal, or -1 for the current device.
     int device = -1;
@@ -26,7 +26,7 @@ class block {
 public:
     block(size_t bytes, const options& how) : owner_(gpu::get(how.device)) {
         const device::scope current(owner_);
-        const queue on = owner_.transfer_queue(how.stream);
+        const queue on = owner_.transfer_queue(as_meant(how.stream));
         memory_ = std::make_unique<allocation>(owner_, how.memory, bytes, on, how.oversubscribe);
         memory_->touched_by_host();
         home_ = on.id;
@@ -36,15 +36,13 @@ public:
     block& operator=(const block&) = delete;
 
     ~block() {
-        if (!owner_.alive()) {
-            static_cast<void>(memory_.release()); // Its handles died with the context.
-            return;
-        }
+        if (!lent_off_legacy_ && !lent_to_legacy_) return;
         try {
             const device::scope current(owner_);
-            if (lent_off_legacy_)
+            const relaxed_capture relaxed(owner_.api);
+            if (lent_off_legacy_ || !legacy_stream_is_usable(owner_.api))
                 memory_->mark_exported();
-            else if (lent_to_legacy_)
+            else
                 memory_->end(queue{});
         } catch (...) {
             memory_->mark_exported();
@@ -56,11 +54,15 @@ public:
     size_t bytes() const { return memory_->bytes(); }
     memory kind() const { return memory_->kind(); }
 
+    /// Each operation holds this from start to end, so that those of several threads do not mix.
+    std::recursive_mutex& turn_lock() const { return memory_->turn_lock(); }
+
     /// Runs `work(stream)`, which copies or fills, in order with all other work on the block.
     template <class Work>
     void transfer(stream_t stream, Work&& work) {
-        const device::scope current(usable());
-        const queue on = owner_.transfer_queue(stream);
+        const device::scope current(owner_);
+        const std::lock_guard my_turn(turn_lock());
+        const queue on = owner_.transfer_queue(as_meant(stream));
         if (memory_->exported()) owner_.synchronize(); // A graph may be running on any stream.
         begin(on);
         try {
@@ -72,22 +74,19 @@ public:
         memory_->end(on);
     }
 
-    /// Brackets a launch that cuferry makes itself.
-    void begin_launch(stream_t stream) {
-        const device::scope current(usable());
-        begin(owner_.queue_of(stream));
+    /// These two bracket work that cuferry queues itself. They need a `device::scope`, and the turn.
+    void begin(const queue& on) {
+        catch_up(on, true);
+        memory_->begin(on);
     }
-    void end_launch(stream_t stream) {
-        const device::scope current(owner_);
-        memory_->end(owner_.queue_of(stream));
-    }
+    void end(const queue& on) { memory_->end(on); }
 
     /// Kernels that are launched on `stream` from now on may use the block. With no stream, that is the
     /// legacy one or the one that the block was made on.
     void lend(stream_t stream) {
-        const device::scope current(usable());
-        const queue on = owner_.queue_of(stream);
-        const std::lock_guard<std::mutex> lock(mutex_);
+        const device::scope current(owner_);
+        const std::lock_guard my_turn(turn_lock());
+        const queue on = owner_.queue_of(as_meant(stream));
         catch_up(on, on.stream != nullptr);
         in_order(*memory_, on, [] {});
         if (on.capturing) return;
@@ -99,30 +98,17 @@ public:
 
     /// Waits until the host may touch managed or pinned memory.
     void wait() {
-        const device::scope current(usable());
-        if (const std::lock_guard<std::mutex> lock(mutex_); true) {
-            catch_up(queue{}, true);
-            if (lent_to_legacy_) memory_->end(queue{});
-        }
+        const device::scope current(owner_);
+        const std::lock_guard my_turn(turn_lock());
+        catch_up(queue{}, true);
+        if (lent_to_legacy_) memory_->end(queue{});
         memory_->wait();
         memory_->touched_by_host();
     }
 
 private:
-    gpu& usable() const {
-        if (!owner_.inherited() && !owner_.alive())
-            throw error("the value was lost when its device was reset. Upload it again.");
-        return owner_;
-    }
-
-    void begin(queue on) {
-        const std::lock_guard<std::mutex> lock(mutex_);
-        catch_up(on, true);
-        memory_->begin(on);
-    }
-
     /// Orders `on` after the kernels that may have been launched on other streams.
-    void catch_up(queue on, bool from_home) {
+    void catch_up(const queue& on, bool from_home) {
         if (on.capturing) return;
         if ((lent_to_ && lent_to_ != on.id) || (from_home && lent_to_home_ && home_ != on.id))
             owner_.synchronize();
@@ -132,7 +118,6 @@ private:
 
     gpu& owner_;
     std::unique_ptr<allocation> memory_;
-    std::mutex mutex_;
     /// The ids of streams, 0 for none.
     unsigned long long home_ = 0, lent_to_ = 0;
     bool lent_to_legacy_ = false, lent_to_home_ = false, lent_off_legacy_ = false;

@@ -9,6 +9,9 @@ enum cudaError : int { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemo
 using cudaError_t = cudaError;
 using cudaStream_t = CUstream_st*;
 
+#define cudaStreamLegacy (reinterpret_cast<cudaStream_t>(0x1))
+#define cudaStreamPerThread (reinterpret_cast<cudaStream_t>(0x2))
+
 inline constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
 
 /// `cuferry::launch` throws what it can tell at once, so all that is left is a kernel's crash.
@@ -27,12 +30,14 @@ inline cudaError_t cudaDeviceSynchronize() {
     return cudaError_t(cuferry::detail::system_api().cuCtxSynchronize());
 }
 
+inline cudaError_t cudaDeviceReset() { return cuferry::detail::cpu_machine::get().reset(), cudaSuccess; }
+
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* made, unsigned flags) {
     using namespace cuferry::detail;
     if (!made || flags > cudaStreamNonBlocking) return cudaErrorInvalidValue;
     if (flags == cudaStreamDefault) {
         // A blocking stream must stay in order with the legacy one, which sharing its queue ensures.
-        *made = reinterpret_cast<cudaStream_t>(cu::legacy_stream);
+        *made = cudaStreamLegacy;
         return cudaSuccess;
     }
     const device::scope current(gpu::get(-1));
@@ -43,7 +48,7 @@ inline cudaError_t cudaStreamCreate(cudaStream_t* made) {
 }
 
 inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    return cudaError_t(cuferry::detail::system_api().cuStreamSynchronize(stream));
+    return cudaError_t(cuferry::detail::system_api().cuStreamSynchronize(cuferry::detail::as_meant(stream)));
 }
 inline cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     return cudaError_t(cuferry::detail::system_api().cuStreamDestroy(stream));

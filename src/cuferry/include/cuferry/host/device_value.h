@@ -77,6 +77,7 @@ struct access {
     static view<T> root_of(const device_value<T>& value) {
         static_assert(sizeof(view<T>) <= image::largest_view,
                       "cuferry: this view is too large for a kernel parameter. Pass pointer() instead.");
+        const std::lock_guard my_turn(value.held().memory.turn_lock());
         return *reinterpret_cast<const view<T>*>(value.held().root());
     }
 };
@@ -125,6 +126,7 @@ public:
     template <class Matrix = detail::stored_t<T>, class Element = typename Matrix::value_type>
     Element** row_pointers(detail::stream_t stream = nullptr) const {
         static_assert(std::is_same_v<Matrix, matrix<Element>>, "cuferry: only a matrix has row pointers.");
+        const std::lock_guard my_turn(held().memory.turn_lock());
         detail::image& table = detail::row_pointers_of<Element>(held());
         held().memory.lend(stream);
         table.memory.lend(stream);

@@ -29,11 +29,12 @@ public:
 
     block memory;
 
-    /// The root's view as it was uploaded.
+    /// The root's view as it was last uploaded. Reading it needs the turn.
     const char* root() const { return root_.get(); }
 
     void update(const void* root, const kind& type, stream_t stream) {
         planner plan(root, type, pitched_);
+        const std::lock_guard my_turn(memory.turn_lock());
         require_same_lengths(plan);
         send(plan, stream);
     }
@@ -53,7 +54,7 @@ public:
     /// The image of a table of row pointers. `make` is called the first time.
     template <class Make>
     image& row_pointers(Make&& make) {
-        const std::lock_guard<std::mutex> lock(mutex_);
+        const std::lock_guard my_turn(memory.turn_lock());
         if (!row_pointers_) row_pointers_ = make();
         return *row_pointers_;
     }
@@ -102,7 +103,6 @@ private:
     const bool pitched_;
     layout regions_;
     buffer root_;
-    std::mutex mutex_;
     std::unique_ptr<image> row_pointers_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <tuple>
 
+#include "../engine/launch.h"
 #include "cpu_runtime_api.h"
 #include "device_value.h"
 #include "mirror.h"
@@ -15,6 +16,8 @@ struct launch_config {
     dim3 grid, block;
     size_t shared = 0;
     CUstream_st* stream = nullptr;
+    /// Keeps all blocks on the device at once, which `this_grid().sync()` needs.
+    bool cooperative = false;
 };
 
 namespace detail {
@@ -29,7 +32,19 @@ constexpr bool only_reads<Run<const T>> = true;
 /// Turns arguments into a kernel's parameters, and notes the blocks that the kernel will use.
 struct launch_access {
     stream_t stream;
-    std::vector<block*> used;
+    std::vector<block*> used = {};
+    turn all = {};
+
+    /// A value's table of row pointers is reached only through the value, so it needs no turn of its own.
+    template <class T>
+    void include(const device_value<T>* value) {
+        all.include(access::image_of(*value).memory.turn_lock());
+    }
+    template <class T>
+    void include(const mirror<T>* value) {
+        all.include(value->state().turn_lock);
+    }
+    void include(const volatile void*) {}
 
     template <class Parameter, class Argument>
     Parameter bind(Argument&& argument) {
@@ -106,31 +121,57 @@ inline std::string describe(const launch_config& config) {
            std::to_string(config.shared) + " bytes of shared memory";
 }
 
+inline launch_request request_for(const launch_config& config) {
+    const dim3 grid = config.grid, block = config.block;
+    return {
+        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, unsigned(config.shared), config.cooperative};
+}
+
 #ifdef CUFERRY_CPU
 
 template <class... Parameters, class... Values>
-void start(void (*kernel)(Parameters...), const launch_config& config, std::tuple<Values...>& values) {
+void start(const device& owner, void (*kernel)(Parameters...), const launch_config& config, stream_t on,
+           std::tuple<Values...>& values) {
+    const launch_request request = request_for(config);
     int status = cu::invalid_value;
     if (cpu::within_limits(config.grid, config.block, config.shared))
-        status = cpu_launch({}, config.stream, [kernel, config, values]() mutable {
-            return cpu::run(config.grid, config.block, config.shared, [&] { std::apply(kernel, values); });
+        status = cpu_launch(request, on, [kernel, config, values]() mutable {
+            return cpu::run(
+                config.grid, config.block, config.shared, [&] { std::apply(kernel, values); },
+                config.cooperative);
         });
-    if (status != 0) system_api().fail(status, describe(config).c_str(), 0);
+    if (status == cu::cooperative_launch_too_large)
+        refuse_cooperative(owner, request, cpu_resident_blocks(request.block_threads()));
+    if (status != 0) owner.api.fail(status, describe(config).c_str(), 0);
 }
 
 #else
 
 template <class... Parameters, class... Values>
-void start(void (*kernel)(Parameters...), const launch_config& config, std::tuple<Values...>& values) {
+void start(const device& owner, void (*kernel)(Parameters...), const launch_config& config, stream_t on,
+           std::tuple<Values...>& values) {
     auto pointers = std::apply(
         [](Values&... each) { return std::array<void*, sizeof...(Values) + 1>{std::addressof(each)...}; },
         values);
-    const cudaError_t status = cudaLaunchKernel(reinterpret_cast<const void*>(kernel), config.grid,
-                                                config.block, pointers.data(), config.shared, config.stream);
+    const void* const function = reinterpret_cast<const void*>(kernel);
+    // To the runtime API, null may mean the per-thread stream.
+    const cudaStream_t stream = on ? on : cudaStreamLegacy;
+    const cudaError_t status =
+        config.cooperative
+            ? cudaLaunchCooperativeKernel(function, config.grid, config.block, pointers.data(), config.shared,
+                                          stream)
+            : cudaLaunchKernel(function, config.grid, config.block, pointers.data(), config.shared, stream);
     if (status == cudaSuccess) return;
     cudaGetLastError(); // Or the program's next check would find this failure again.
-    if (cu::is_fault(status)) system_api().fail(status, "cudaLaunchKernel", 0);
-    throw error("cudaLaunchKernel failed for " + describe(config) + ": " + cudaGetErrorString(status) +
+    const launch_request request = request_for(config);
+    int resident = 0;
+    if (status == cudaErrorCooperativeLaunchTooLarge &&
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, function, request.block_threads(),
+                                                      config.shared) == cudaSuccess)
+        refuse_cooperative(owner, request, resident);
+    const char* const call = config.cooperative ? "cudaLaunchCooperativeKernel" : "cudaLaunchKernel";
+    if (cu::is_fault(status)) owner.api.fail(status, call, 0);
+    throw error(call + (" failed for " + describe(config)) + ": " + cudaGetErrorString(status) +
                     " (CUDA status " + std::to_string(int(status)) + ").",
                 status);
 }
@@ -146,20 +187,24 @@ void launch(void (*kernel)(Parameters...), const launch_config& config, Argument
     static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                   "cuferry: the kernel takes another number of arguments.");
     if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
-        detail::launch_access binder{config.stream, {}};
+        detail::launch_access binder{config.stream};
+        (binder.include(std::addressof(arguments)), ...);
+        binder.all.take();
         std::tuple<Parameters...> values{binder.bind<Parameters>(std::forward<Arguments>(arguments))...};
         if (!config.grid.x || !config.grid.y || !config.grid.z) return;
 
         detail::gpu& owner = binder.used.empty() ? detail::gpu::get(-1) : binder.used.front()->owner();
         const detail::device::scope current(owner);
         for (detail::block* each : binder.used) {
-            if (each->owner().ordinal != owner.ordinal)
-                throw error("the arguments are on devices " + std::to_string(owner.ordinal) + " and " +
-                            std::to_string(each->owner().ordinal) + ". Put them on one.");
-            each->begin_launch(config.stream);
+            if (&each->owner() == &owner) continue;
+            const detail::device::scope usable(each->owner()); // It throws if that device was reset.
+            throw error("the arguments are on devices " + std::to_string(owner.ordinal) + " and " +
+                        std::to_string(each->owner().ordinal) + ". Put them on one.");
         }
-        detail::start(kernel, config, values);
-        for (detail::block* each : binder.used) each->end_launch(config.stream);
+        const detail::queue on = owner.queue_of(detail::as_meant(config.stream));
+        for (detail::block* each : binder.used) each->begin(on);
+        detail::start(owner, kernel, config, on.stream, values);
+        for (detail::block* each : binder.used) each->end(on);
     }
 }
 

@@ -74,6 +74,7 @@ public:
     }
 
     mirror(const mirror& other) : mirror(other.state().how()) {
+        const std::lock_guard my_turn(other.state().turn_lock);
         const vector<const T> values = other.read();
         reserve(other.state_->reserved());
         assign(values.begin(), values.end());
@@ -110,18 +111,29 @@ public:
     const T* end() const { return read().end(); }
 
     /// By value, since the argument may be an element.
-    void push_back(T value) { resize(read().size() + 1, value); }
+    void push_back(T value) {
+        const std::lock_guard my_turn(state().turn_lock);
+        resize_in_turn(read().size() + 1, value);
+    }
 
     void resize(size_t size, T value = T()) {
+        const std::lock_guard my_turn(state().turn_lock);
+        resize_in_turn(size, value);
+    }
+
+    void clear() {
+        const std::lock_guard my_turn(state().turn_lock);
+        state().resize(0);
+    }
+
+private:
+    friend struct detail::launch_access;
+
+    void resize_in_turn(size_t size, const T& value) {
         const size_t before = read().size();
         state().resize(size);
         if (size > before) std::uninitialized_fill_n(host_side<T>().data() + before, size - before, value);
     }
-
-    void clear() { state().resize(0); }
-
-private:
-    friend struct detail::launch_access;
 
     template <class Iterator>
     void assign(Iterator first, Iterator last) {
@@ -145,6 +157,7 @@ private:
 
     template <class Q>
     mirror_view<Q> lend(detail::stream_t stream) const {
+        const std::lock_guard my_turn(state().turn_lock);
         const mirror_view<Q> elements = device_side<Q>(stream);
         state_->memory().lend(stream);
         return elements;

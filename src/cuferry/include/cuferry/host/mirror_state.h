@@ -16,9 +16,11 @@ public:
     /// The host's count. A host view pushes through it, so it too may pass the capacity.
     unsigned long long count = 0;
     buffer elements;
+    /// It stands for the block's own, since a block is replaced when the mirror grows.
+    std::recursive_mutex turn_lock;
 
     options how() {
-        const std::lock_guard<std::mutex> lock(mutex_);
+        const std::lock_guard my_turn(turn_lock);
         return how_;
     }
     size_t capacity() const { return capacity_; }
@@ -33,7 +35,8 @@ public:
         if (!host_stale_.load(std::memory_order_acquire) &&
             __atomic_load_n(&count, __ATOMIC_ACQUIRE) <= capacity_)
             return;
-        refresh_host(std::unique_lock<std::mutex>(mutex_));
+        const std::lock_guard my_turn(turn_lock);
+        refresh_host();
     }
 
     void for_host_write() {
@@ -43,17 +46,18 @@ public:
 
     /// Leaves the host stale, because the kernel that a view was taken for may not have been launched yet.
     size_t size() {
-        if (!host_stale_.load(std::memory_order_acquire)) return for_host_read(), size_t(count);
+        if (!host_stale_.load(std::memory_order_acquire))
+            return for_host_read(), size_t(__atomic_load_n(&count, __ATOMIC_ACQUIRE));
+        const std::lock_guard my_turn(turn_lock);
         if (!reserved_) return capacity_; // No room, so no need to wait for the device.
-        const std::unique_lock<std::mutex> lock(mutex_);
         const unsigned long long pushed = host_stale_ ? fetch_count() : count;
-        if (pushed > capacity_) refresh_host(lock);
+        if (pushed > capacity_) refresh_host();
         return size_t(pushed);
     }
 
+    /// The caller holds the turn, here and in `resize`.
     void for_device(bool write, stream_t stream) {
         if (!host_stale_) for_host_read();
-        const std::lock_guard<std::mutex> lock(mutex_);
         if (device_stale_) send(stream);
         if (write) host_stale_ = true;
     }
@@ -62,10 +66,11 @@ public:
     void resize(size_t size) {
         for_host_write();
         set_capacity(std::max(size, reserved_));
-        count = size;
+        __atomic_store_n(&count, size, __ATOMIC_RELEASE);
     }
 
     void reserve(size_t room) {
+        const std::lock_guard my_turn(turn_lock);
         if (room <= reserved_) return;
         if (room > capacity_) for_host_write(), set_capacity(room);
         reserved_ = room;
@@ -85,7 +90,7 @@ private:
             elements = std::move(larger);
             allocated_ = grown;
         }
-        capacity_ = room;
+        capacity_.store(room, std::memory_order_release);
     }
 
     void send(stream_t stream) {
@@ -116,7 +121,7 @@ private:
         return pushed;
     }
 
-    void refresh_host(const std::unique_lock<std::mutex>&) {
+    void refresh_host() {
         unsigned long long pushed = count;
         if (host_stale_) {
             pushed = fetch_count();
@@ -128,16 +133,16 @@ private:
         host_stale_.store(false, std::memory_order_release);
         if (pushed > capacity_)
             throw error("push_back needed room for " + std::to_string(pushed) +
-                        " elements, but the mirror had " + std::to_string(capacity_) +
+                        " elements, but the mirror had " + std::to_string(capacity()) +
                         ". It keeps those that fitted. Call reserve(" + std::to_string(pushed) +
                         ") before the launch.");
     }
 
     const size_t element_;
     options how_;
-    size_t capacity_ = 0, reserved_ = 0, allocated_ = 0;
+    std::atomic<size_t> capacity_{0};
+    size_t reserved_ = 0, allocated_ = 0;
     std::atomic<bool> host_stale_{false}, device_stale_{true};
-    std::mutex mutex_;
     std::unique_ptr<block> memory_;
 };
 

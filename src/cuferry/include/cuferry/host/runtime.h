@@ -16,16 +16,15 @@ namespace detail {
 /// The engine's table, and the calls that only a program with its own runtime API needs.
 struct system_driver : driver {
     int (*cuCtxGetDevice)(int*) = nullptr;
-    int (*cuCtxGetId)(handle, unsigned long long*) = nullptr;
     int (*cuDeviceGetCount)(int*) = nullptr;
 };
 
 #ifdef CUFERRY_CPU
 
 inline system_driver load_driver() {
-    return {
-        cpu_driver(), [](int* ordinal) { return *ordinal = int(address_of(cpu_machine::context())) - 1, 0; },
-        [](handle, unsigned long long* id) { return *id = 1, 0; }, [](int* count) { return *count = 1, 0; }};
+    return {cpu_driver(),
+            [](int* ordinal) { return *ordinal = int(address_of(cpu_machine::context())) - 1, 0; },
+            [](int* count) { return *count = 1, 0; }};
 }
 
 #else
@@ -44,7 +43,6 @@ inline system_driver load_driver() {
     };
     system_driver api{driver::load(find)};
     api.cuCtxGetDevice = reinterpret_cast<decltype(api.cuCtxGetDevice)>(find("cuCtxGetDevice"));
-    api.cuCtxGetId = reinterpret_cast<decltype(api.cuCtxGetId)>(find("cuCtxGetId"));
     api.cuDeviceGetCount = reinterpret_cast<decltype(api.cuDeviceGetCount)>(find("cuDeviceGetCount"));
     if (const int status = reinterpret_cast<int (*)(unsigned)>(find("cuInit"))(0))
         api.fail(status, "cuInit", 0, instead);
@@ -56,6 +54,14 @@ inline system_driver load_driver() {
 inline const system_driver& system_api() {
     static const system_driver api = load_driver();
     return api;
+}
+
+/// The stream that the program means. Under `--default-stream per-thread`, null is the per-thread stream.
+inline stream_t as_meant(stream_t stream) {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    if (!stream) return special_stream(cu::per_thread_stream);
+#endif
+    return stream;
 }
 
 /// A device for as long as its context lasts. `cudaDeviceReset` ends that, and every handle with it.
@@ -71,20 +77,18 @@ public:
         static const janitor at_exit;
         const std::lock_guard<std::mutex> lock(known().mutex);
         for (gpu* each : known().devices)
-            if (each->ordinal == ordinal && (each->inherited() || each->alive())) return *each;
+            if (each->ordinal == ordinal && (each->inherited() || !each->was_reset())) return *each;
         int count = 0;
         api.check(api.cuDeviceGetCount(&count), "cuDeviceGetCount");
         if (ordinal >= count)
             throw error("there is no device " + std::to_string(ordinal) + ". This machine has " +
                         std::to_string(count) + ".");
         auto fresh = std::unique_ptr<gpu>(new gpu(api, ordinal));
+        const scope current(*fresh);
+        for (gpu* each : known().devices)
+            if (each->ordinal == ordinal) each->free_after_reset();
         known().devices.push_back(fresh.get());
         return *fresh.release();
-    }
-
-    bool alive() const {
-        unsigned long long now = 0;
-        return !inherited() && system_api().cuCtxGetId(context_, &now) == 0 && now == id_;
     }
 
 private:
@@ -98,6 +102,7 @@ private:
         ~janitor() {
             for (gpu* each : known().devices) {
                 try {
+                    if (!each->inherited() && each->was_reset()) each->free_after_reset();
                     if (!each->alive()) continue;
                     const scope current(*each);
                     each->trim();
@@ -114,14 +119,7 @@ private:
         return *all;
     }
 
-    gpu(const system_driver& table, int index) : device(table, index) {
-        const scope current(*this);
-        table.check(table.cuCtxGetCurrent(&context_), "cuCtxGetCurrent");
-        table.check(table.cuCtxGetId(context_, &id_), "cuCtxGetId");
-    }
-
-    handle context_ = nullptr;
-    unsigned long long id_ = 0;
+    gpu(const system_driver& table, int index) : device(table, index, "Make them again: new ones work.") {}
 };
 
 } // namespace detail
