@@ -37,7 +37,7 @@ def command(compiler, standard="c++17"):
         return [*discovery.nvcc().command, f"-arch={arch}", *common, *warnings]
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
-    common.append(f"-I{discovery.include_dir()}/cuferry/cpu/toolkit")
+    common += ["-idirafter", f"{discovery.include_dir()}/cuferry/cpu/toolkit"]
     return [compiler, *common, "-DCUFERRY_CPU", "-Wall", "-Wextra", "-Werror", "-pthread", "-x", "c++"]
 
 
