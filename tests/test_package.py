@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import cuferry as cf
 from cuferry import errors
@@ -66,4 +67,23 @@ def test_threads_can_import_a_folder_and_its_modules_at_once(folder):
     package = f"cuferry.{folder}"
     modules = [f"{package}.{file.stem}" for file in (PACKAGE / folder).glob("[a-z]*.py")]
     run = subprocess.run([sys.executable, "-c", script, package, *modules], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def test_all_that_the_dev_extra_installs_can_be_imported():
+    project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    wanted = [Requirement(each) for each in (*project["dependencies"], *extras["dev"])]
+    wanted += [
+        Requirement(each) for own in wanted if own.name == "cuferry" for x in own.extras for each in extras[x]
+    ]
+    modules = {"scikit-learn": "sklearn", "pyelftools": "elftools", "libclang-ng": "clang.cindex"}
+    modules |= {f"cuda-{name}": f"cuda.{name}" for name in ("bindings", "core", "pathfinder")}
+    modules["pytest-xdist"] = "xdist"
+    only_files = {"cuferry", "cuda-toolkit", "cmeel-eigen"}
+    names = {
+        modules.get(each.name, each.name.replace("-", "_")) for each in wanted if each.name not in only_files
+    }
+    assert {"cuda.core", "polars", "sklearn"} <= names
+    run = subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

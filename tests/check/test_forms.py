@@ -73,12 +73,13 @@ def test_only_nvccs_host_pass_differs(check, write):
     )
 
 
-def test_the_oldest_and_newest_architecture_are_asked(check, write):
+def test_each_architecture_is_asked(check, write):
     write("tile.cu", "struct Tile {\nint n;\n#if __CUDA_ARCH__ >= 900\nint cluster;\n#endif\n};")
     built_for = " ".join(f"-gencode arch=compute_{n},code=[sm_{n},compute_{n}]" for n in (90, 80, 86))
     tile = check("tile.cu", f"--device-flags={built_for} -G -Werror all-warnings", "--no-fix").types["Tile"]
     sizes = [(side["side"], side["size"]) for side in tile["sides"]]
-    assert sizes == [("nvcc host pass", 4), ("nvcc device pass (sm_80)", 4), ("nvcc device pass (sm_90)", 8)]
+    passes = [(f"nvcc device pass (sm_{number})", size) for number, size in ((80, 4), (86, 4), (90, 8))]
+    assert sizes == [("nvcc host pass", 4), *passes]
     assert tile["device"]["size"] == 8
 
 

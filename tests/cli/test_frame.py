@@ -80,3 +80,15 @@ def test_a_closed_pipe_ends_the_command_quietly():
     run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+def test_sarif_is_what_github_takes(tmp_path, monkeypatch):
+    for folder in (".git", "src"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "src")
+    (run,) = sarif("lint", {"rule": "Summary."}, [ERROR, Finding("../b.cu", 1, "rule", "Wrong.")])["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [place["artifactLocation"]["uri"] for place in places] == ["src/a.cu", "b.cu"]
+    assert run["originalUriBaseIds"]["SRCROOT"]["uri"] == f"{tmp_path.as_uri()}/"
+    (rule,) = run["tool"]["driver"]["rules"]
+    assert all("Summary." in rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))

@@ -215,3 +215,16 @@ def test_a_terminal_is_shown_progress():
         assert child.stdout.read() == b"0 errors and 0 notes in 2 files.\n"
     os.close(screen)
     assert b"2/2" in shown
+
+
+@pytest.mark.parametrize("words", [[], ["a.cpp"], ["copy.h"]])
+def test_every_set_of_flags_is_asked(lint, words):
+    write("copy.h", f"#ifdef SECOND\n{WRONG}#endif\n")
+    write("a.cpp", f'#include "copy.h"\n#ifdef SECOND\n{WRONG.replace("f(", "g(", 1)}#endif\n')
+    lines = "g++ -c a.cpp", "env LANG=C ccache g++ -DSECOND -c a.cpp"
+    write(
+        "compile_commands.json",
+        json.dumps([{"directory": ".", "file": "a.cpp", "command": c} for c in lines]),
+    )
+    run = lint("-p", ".", *words)
+    assert (run.status, len(run.findings)) == (1, 1)

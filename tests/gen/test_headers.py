@@ -58,3 +58,30 @@ def test_awkward_declarations_cross(tmp_path):
     run(*command("g++"), f"-I{tmp_path}", CASES / "awkward.cu", "-o", tmp_path / "program")
     assert run(tmp_path / "program") == "right\n"
     run(*command("nvcc"), f"-I{tmp_path}", "-c", CASES / "awkward.cu", "-o", tmp_path / "program.o")
+
+
+def test_enumerators_must_be_as_they_were(tmp_path):
+    (tmp_path / "cell.h").write_text("""#include <vector>
+    #ifdef SWAPPED
+    enum class Phase { GAS, SOLID, NONE = -1 };
+    #else
+    enum class Phase { SOLID, GAS, NONE = -1 };
+    #endif
+    struct Cell { std::vector<Phase> history; };""")
+    assert main(["gen", str(tmp_path / "cell.h"), "--type", "Cell", "-o", str(tmp_path / "views.h")]) == 0
+    done = attempt(*command("g++"), "-DSWAPPED", "-fsyntax-only", "views.h", cwd=tmp_path)
+    assert set(re.findall(r"cuferry: the enumerator Phase::(\w+) is not", done.stderr)) == {"GAS", "SOLID"}
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [["-o", "hard"], ["-o", "flags"], ["-o", "v.h", "--depfile", "soft"], ["-o", "v", "--depfile", "v"]],
+)
+def test_no_output_replaces_an_input_or_the_other_output(tmp_path, monkeypatch, outputs):
+    monkeypatch.chdir(tmp_path)
+    texts = {"p.h": "struct P { int x; };", "flags": "-DX"}
+    for name, text in texts.items():
+        Path(name).write_text(text)
+    Path("hard").hardlink_to("p.h"), Path("soft").symlink_to("p.h")
+    assert main(["gen", "p.h", "--type", "P", *outputs, "--", "@flags"]) == 2
+    assert {name: Path(name).read_text() for name in texts} == texts

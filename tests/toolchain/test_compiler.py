@@ -134,3 +134,53 @@ def test_a_time_limit_that_is_no_number(monkeypatch):
     monkeypatch.setenv("CUFERRY_COMPILE_TIMEOUT", "soon")
     with pytest.raises(ToolchainError, match="positive number of seconds"):
         process.run(["true"])
+
+
+OR_ONE = '\n#include "tune.h"\n#else\n#define VALUE 1111\n#endif'
+# The source, the header that gives VALUE at first, and the one that is then written.
+STALE = {
+    "looked for": ('#if __has_include("tune.h")' + OR_ONE, None, "tune.h"),
+    "looked for by a macro": ('#define TUNE "tune.h"\n#if __has_include(TUNE)' + OR_ONE, None, "tune.h"),
+    "after a comment": ('/* a\n b */ # /* c */ include /* d */ "tune.h"', "tune.h", "tune.h"),
+    "over two lines": ('#inc\\\nlude "tune.h"', "tune.h", "tune.h"),
+    "named by a macro": ('#define TUNE "tune.h"\n#include TUNE', "tune.h", "tune.h"),
+    "above a link": ('#include "link/top.h"', "real/tune.h", "real/tune.h"),
+    "shadowed": ('#include "tune.h"', "second/tune.h", "tune.h"),
+    "shadowed from above": ("#include <../tune.h>", "tune.h", "real/tune.h"),
+    "shadowed by a macro": ("#define TUNE <tune.h>\n#include TUNE", "second/tune.h", "real/inner/tune.h"),
+}
+
+
+def compiled(compiler, preamble, *flags):
+    source = preamble + "\n__global__ void k(int* out) { *out = VALUE; }"
+    flags = ("-Ireal/inner", "-Isecond", *flags)
+    if compiler == "host":
+        return Job(discovery.host_compiler(), source, "preprocessed", flags).output().data
+    return Job(getattr(discovery, compiler)(), source, "ptx", flags).output().data
+
+
+COMPILERS = ["host", "nvrtc", pytest.param("nvcc", marks=pytest.mark.thorough)]
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("case", STALE)
+def test_no_stale_output(compiler, case):
+    preamble, old, new = STALE[case]
+    os.makedirs("real/inner"), os.mkdir("second"), os.symlink("real/inner", "link")
+    write("real/inner/top.h", '#include "../tune.h"\n')
+    if old:
+        write(old, "#define VALUE 1111\n")
+    assert b"1111" in compiled(compiler, preamble)
+    write(new, "#define VALUE 2222\n")
+    assert b"2222" in compiled(compiler, preamble)
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_a_link_that_moves(compiler, tmp_path):
+    for folder, value in (("a", b"1111"), ("b", b"2222")):
+        write(f"{folder}/tune.h", f"#define VALUE {value.decode()}\n")
+    for folder, value in (("a", b"1111"), ("b", b"2222")):
+        Path("current").unlink(missing_ok=True)
+        Path("current").symlink_to(folder)
+        flag = "-I" if compiler == "nvrtc" else "-isystem"
+        assert value in compiled(compiler, "#include <tune.h>", flag, f"{tmp_path}/current")

@@ -107,3 +107,47 @@ def test_bit_fields():
 
     assert difference(flags(3), flags(3)) is None
     assert "bit 0 (3 wide) in the kernel but at bit 0 (4 wide)" in difference(flags(3), flags(4))
+
+
+def phases(text):
+    """Enumerators in C's notation."""
+    values, number = [], -1
+    for name, _, given in (each.partition("=") for each in text.split()):
+        number = int(given) if given else number + 1
+        values.append((name, number))
+    return Enum("ns::Phase", I32, tuple(values))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("SOLID GAS", "SOLID"),
+        ("SOLID GAS COUNT", "GAS=1 PLASMA=3"),
+        ("SOLID GAS VAPOUR=1", "SOLID VAPOUR"),
+        ("SOLID ICE=0 GAS", "SOLID FROZEN=0 GAS"),
+        ("kSolid kHotGas", "SOLID HOT_GAS"),
+        ("PHASE_SOLID GasPhase", "solid gas_"),
+        ("PH_SOLID PH_GAS NUM_PHASES", "eSolid eGas"),
+        ("a A", "a A"),
+        ("READ READ_WRITE READ_ONLY WRITE", "WRITE=3"),
+    ],
+)
+def test_enums_that_mean_the_same(ours, theirs):
+    assert difference(phases(ours), phases(theirs)) is difference(phases(theirs), phases(ours)) is None
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "words"),
+    [
+        ("SOLID GAS", "GAS SOLID", "ns::Phase::SOLID is 0 in the kernel but 1 in the value"),
+        ("SOLID GAS", "GAS=5", "GAS is 1 in the kernel but 5"),
+        ("kSolid kGas", "GAS=2", "kGas is 1 in the kernel but GAS is 2"),
+        ("PH_SOLID PH_GAS", "Gas=7", "PH_GAS is 1"),
+        ("SOLID GAS", "SOLID LIQUID", "1 means ns::Phase::GAS in the kernel but LIQUID in the value"),
+        ("READY", "NOT_READY", "0 means"),
+        ("a A", "A a", "a is 0"),
+    ],
+)
+def test_enums_that_do_not(ours, theirs, words):
+    assert words in difference(Span(phases(ours)), Span(phases(theirs)))
+    assert difference(phases(theirs), phases(ours))

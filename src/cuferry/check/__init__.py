@@ -65,5 +65,5 @@ def _remembered(
 
         return check_file(file, chosen, names, fix=fix, progress=progress)
 
-    sides = [(side, side.job(file).key) for side in (chosen.host, chosen.stand_in, *chosen.others) if side]
+    sides = [(side, side.job(file).key) for side in chosen.sides]
     return cached(("check", code_stamp("check/*.py"), sides, names, fix, os.getcwd()), run)

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from ..toolchain.compiler import is_installed
+from ..toolchain.includes import is_installed
 from ..toolchain.translate import MEMBER_POINTER
+from ..types.enumerators import clash
 from ..types.tree import (
     Array,
     Columns,
@@ -209,8 +210,7 @@ def _same_leaf(ends: Leaves) -> bool:
         return False
     match host, device:
         case Enum(), Enum():
-            values = dict(device.values)
-            return all(values.get(name, number) == number for name, number in host.values)
+            return clash(host, device) is None
         case Vector(), Vector():
             return host.element == device.element
         case (Scalar(kind="complex"), Vector(element=part, count=2)) | (

@@ -33,6 +33,7 @@ def check_file(
     report = Report(asked=[_asked(view) for view in views], remarks=remarks)
     built = merged(report, *(view.built for view in views))
     sources = Sources(file, (read for view in views for read in view.built.files or ()))
+    report.read.update(sources.read)
     comparison = Comparison()
     cases = judge(views, comparison)
     _account_for_missing(report, file, views, names, cases, sources)

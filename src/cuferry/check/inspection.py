@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,39 +50,54 @@ def look(
 
 def inspect(file: str, plan: Plan, names: Sequence[str], progress: Progress) -> tuple[list[View], list[str]]:
     """Each side's view, the host's first, and remarks on who was asked. With no `names`, of every struct."""
-    remarks = []
-    others = list(plan.others)
-    first = None
-    if plan.host:
-        try:
-            first = look(plan.host, file, names, all_structs=not names)
-        except CompileError as error:
-            if others[0].on_gpu or not _is_cuda_source(file, str(error)):
-                raise
-            remarks.append(
-                f"{plan.host.label} cannot read the CUDA in {shown(file)}, so the host is nvcc's host pass."
-            )
-            others = [plan.stand_in, *others] if plan.stand_in else others
-    first = first or look(others.pop(0), file, names, all_structs=not names)
-    progress(f"{shown(file)}: {first.side.label}")
-    wanted = list(first.description.types)
-    if names and not wanted and plan.host is None:
-        return [first], remarks
+    remarks: list[str] = []
+    wanted = list(names)
+    hints: list[str] = []
 
-    def ask(side: Side) -> View:
-        view = look(
-            side, file, names or wanted, first.description.probed, all_structs=not names and not side.on_gpu
-        )
+    def ask(side: Side, *, discover: bool = not names) -> View:
+        view = look(side, file, wanted, hints, all_structs=discover and not side.on_gpu)
         progress(f"{shown(file)}: {side.label}")
         return view
 
-    views = side_by_side(ask, others)
-    # nvcc's host pass also sees what is under `#ifdef __CUDACC__`.
-    further = [name for view in views for name in view.description.types if name not in (names or wanted)]
-    if further:
-        wanted += further
-        views = side_by_side(lambda view: ask(view.side) if view.side.on_gpu else view, views)
-    return [first, *views], remarks
+    def ask_or_replace(both: tuple[Side, Side | None]) -> View | None:
+        side, stand_in = both
+        try:
+            return ask(side)
+        except CompileError as error:
+            if side.tool.kind != "host" or plan.others[0].on_gpu or not _is_cuda_source(file, str(error)):
+                raise
+        remarks.append(
+            f"{side.label} cannot read the CUDA in {shown(file)}, so the host is nvcc's host pass."
+        )
+        return ask(stand_in) if stand_in else None
+
+    pending = [*plan.hosts, *((side, None) for side in plan.others)]
+    while (first := ask_or_replace(pending.pop(0))) is None:
+        pass
+    if names and not first.description.types and not plan.hosts and len(plan.others) <= 2:
+        return [first], remarks
+    wanted, hints = wanted or list(first.description.types), first.description.probed
+    views = [first, *filter(None, side_by_side(ask_or_replace, pending, most_at_once()))]
+
+    # A host side may see structs that the first does not, such as those under `#ifdef __CUDACC__`.
+    known = set(wanted)
+    wanted = list(dict.fromkeys([*wanted, *(name for view in views for name in view.description.types)]))
+
+    def complete(view: View) -> View:
+        old = view.description
+        if all(name in known or name in old.types or name in old.missing for name in wanted):
+            return view
+        new = ask(view.side, discover=False)
+        if not view.side.on_gpu:
+            new.description.missing = old.missing
+        return new
+
+    return side_by_side(complete, views, most_at_once()), sorted(remarks)
+
+
+def most_at_once() -> int:
+    """Every architecture of every set of flags is a side, and there can be more than memory has room for."""
+    return max(len(os.sched_getaffinity(0)), 3)
 
 
 def inspect_again(
@@ -93,7 +109,7 @@ def inspect_again(
         view, side = both
         return known.get(side) or look(side, file, list(view.description.types), view.description.probed)
 
-    return side_by_side(ask, list(zip(views, sides, strict=True)))
+    return side_by_side(ask, list(zip(views, sides, strict=True)), most_at_once())
 
 
 def _is_cuda_source(file: str, log: str) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..types.tree import Member, Scalar, Struct
+from ..types.enumerators import clash
+from ..types.tree import Enum, Member, Scalar, Struct
 from .causes import UNKNOWN
-from .differences import Difference, Pair, Step, shared_members
+from .differences import Difference, Pair, Step, leaves, shared_members
 from .inspection import View
 from .proofs import Outcome
 from .results import Fix, Layout, Problem, Slot, shown
@@ -102,6 +103,9 @@ def _how(difference: Difference, host: str, device: str) -> str:
         return f"is {each(f'`{_spelled(ours)}`', f'`{_spelled(theirs)}`')}"
     if ours.type.size != theirs.type.size:
         return f"takes {each(_bytes(ours.type.size), theirs.type.size)}"
+    left, right, _ = leaves(ours.type, theirs.type)
+    if isinstance(left, Enum) and isinstance(right, Enum) and (found := clash(left, right)):
+        return f"has other enumerators: {found.words(left, f'for {host}', f'for {device}')}"
     return f"is `{ours.type}` on both sides, but that is not the same type for {host} as for {device}"
 
 

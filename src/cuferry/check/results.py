@@ -121,6 +121,8 @@ class Report:
     asked: list[Asked] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     unchecked: list[tuple[str, str]] = field(default_factory=list)
+    read: set[str] = field(default_factory=set)
+    """The files that the compilers read."""
     absent: dict[str, str] = field(default_factory=dict)
     """Why each of the types that were asked for is not in this file."""
 
@@ -131,3 +133,4 @@ class Report:
         self.asked = list(dict.fromkeys([*self.asked, *other.asked]))
         self.remarks = list(dict.fromkeys([*self.remarks, *other.remarks]))
         self.unchecked += other.unchecked
+        self.read |= other.read

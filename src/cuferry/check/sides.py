@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from ..errors import ToolchainError
-from ..toolchain import discovery
+from ..toolchain import discovery, process
 from ..toolchain.compile_commands import Command, Database
 from ..toolchain.compiler import Job
 from ..toolchain.discovery import Tool
-from ..toolchain.flags import Option, host_options, read_options, spell
+from ..toolchain.flags import Option, host_options, read_options, spell, through_nvcc, without
 
 WRAPPER = "cuferry-check.cu"
 
@@ -51,6 +51,8 @@ class Side:
     folder: str
     added: tuple[Option, ...] = ()
     on_gpu: bool = False
+    build: str = ""
+    """The source file whose flags these are, where the party has several sets."""
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -73,9 +75,8 @@ class Side:
 
     def changed(self, add: Iterable[Option], remove: Sequence[Option]) -> Side:
         """This side with other options, given as its host compiler would take them."""
-        options = [option for option in self.options if option not in remove]
+        options = without(self.options, remove.__contains__, Path(self.folder))
         if self.tool.kind == "nvcc":
-            options = [kept for option in options for kept in _without(option, remove, Path(self.folder))]
             add = _for_nvcc(add)
         elif self.tool.kind == "nvrtc":
             add = [option for option in add if option[0] in _PREPROCESSOR]
@@ -87,66 +88,112 @@ class Side:
 
 @dataclass(frozen=True)
 class Plan:
-    """`host` is None if no plain C++ compiler builds the file. `stand_in` takes its place for CUDA source."""
+    """`hosts` is empty if no plain C++ compiler builds the file.
 
-    host: Side | None
-    stand_in: Side | None
+    Each has a stand-in, which takes its place for CUDA source, unless nvcc's own host pass will do.
+    """
+
+    hosts: tuple[tuple[Side, Side | None], ...]
     others: tuple[Side, ...]
+
+    @property
+    def sides(self) -> list[Side]:
+        return [*(side for both in self.hosts for side in both if side), *self.others]
 
 
 def plan(file: str, settings: Settings) -> Plan:
-    database, here = settings.database, Path.cwd()
-    host_command = database.host(file) if database else None
-    device_command = database.device(file) if database else None
-    if database and device_command is None and not settings.device_flags:
-        raise ToolchainError(f"{database.path} has no command that compiles CUDA. Add --device-flags.")
-    if device_command and not device_command.is_nvcc and not settings.nvcc:
-        raise ToolchainError(
-            f"The build compiles CUDA with {device_command.compiler}, and only nvcc can be asked."
-        )
+    database = settings.database
+    reading = database.reading(file) if database else []
 
-    host_flags = _options(host_command.flags if host_command else (), settings.host_flags, nvcc=False)
-    device_flags = _options(device_command.flags if device_command else (), settings.device_flags, nvcc=True)
-    folder = str(device_command.directory if device_command and device_command.directory.is_dir() else here)
-    architectures = _architectures(device_flags)
-    device_flags = [option for option in device_flags if option[0] not in _ARCHITECTURE]
-    libraries = _library_folders()
+    def commands(cuda: bool) -> dict[str, Command | None]:
+        """The build's commands for one party, under names that tell them apart."""
+        found = [command for command in reading if command.is_cuda == cuda]
+        found = found or (database.nearest(file, cuda=cuda) if database else [])
+        if len(found) < 2:
+            return {"": found[0] if found else None}
+        names = [command.file.name for command in found]
+        return {
+            name + (f" #{names[: at + 1].count(name)}" if names.count(name) > 1 else ""): command
+            for at, (name, command) in enumerate(zip(names, found, strict=True))
+        }
 
-    others: list[Side] = []
-    stand_in = None
-    if settings.with_nvcc:
-        nvcc = _tool("nvcc", settings.nvcc, device_command)
-        first = _with_architecture(device_flags, architectures[0])
-        others.append(Side("nvcc host pass", nvcc, "device", first, folder, libraries))
-        for each in architectures:
-            label = "nvcc device pass" + (f" ({each})" if len(architectures) > 1 else "")
-            others.append(
-                Side(label, nvcc, "device", _with_architecture(device_flags, each), folder, libraries, True)
-            )
-        needed = [option for option in first if option[0] not in ("-D", "-U", "-Xcompiler")]
-        options = (*needed, *_for_nvcc(host_flags))
-        stand_in = Side("nvcc host pass with the host flags", nvcc, "host", options, folder, libraries)
-    if settings.with_nvrtc:
-        others.append(_nvrtc_side(device_flags, architectures[-1], folder))
-
+    others = [side for name, each in commands(True).items() for side in _device_sides(name, each, settings)]
+    hosts = commands(False)
     # A build compiles a .cu file with nvcc alone, so only flags given for it make a second host side.
-    chosen = bool(settings.host_flags or settings.host_compiler)
-    nvcc_alone = file.endswith(".cu") or (database is not None and host_command is None)
-    if nvcc_alone and not chosen and settings.with_nvcc:
-        return Plan(None, None, tuple(others))
-    compiler = _tool("host", settings.host_compiler, host_command)
-    toolkit = [("-idirafter", str(path)) for path in discovery.cuda_includes(others[0].tool)]
-    added = tuple(option for option in (*libraries, *toolkit) if ("-I", option[1]) not in host_flags)
-    folder = str(host_command.directory if host_command and host_command.directory.is_dir() else here)
-    host = Side(compiler.name, compiler, "host", tuple(host_flags), folder, added)
-    return Plan(host, stand_in if settings.host_flags else None, tuple(others))
+    nvcc_alone = file.endswith(".cu") or (database is not None and not any(hosts.values()))
+    asked_for = settings.host_flags or settings.host_compiler or any(c in reading for c in hosts.values())
+    if nvcc_alone and not asked_for and settings.with_nvcc:
+        return Plan((), tuple(others))
+    pairs = []
+    for name, command in hosts.items():
+        host = _host_side(name, command, settings, others[0].tool)
+        has_own_flags = settings.host_flags or (command in reading and host.options)
+        pairs.append((host, _stand_in(host, others[0]) if has_own_flags and settings.with_nvcc else None))
+    return Plan(tuple(pairs), tuple(others))
 
 
-def _tool(kind: Literal["host", "nvcc"], chosen: str | None, built_with: Command | None) -> Tool:
+def _device_sides(build: str, command: Command | None, settings: Settings) -> Iterator[Side]:
+    """nvcc's host pass, and then each device compiler for each architecture."""
+    if settings.database and command is None and not settings.device_flags:
+        raise ToolchainError(
+            f"{settings.database.path} has no command that compiles CUDA. Add --device-flags."
+        )
+    if command and not command.is_nvcc and not settings.nvcc:
+        raise ToolchainError(f"The build compiles CUDA with {command.compiler}, and only nvcc can be asked.")
+    given = _options(command.flags if command else (), settings.device_flags, nvcc=True)
+    options = [option for option in given if option[0] not in _ARCHITECTURE]
+    folder = _folder(command)
+
+    def passes(name: str, side: Side, architectures: Sequence[str]) -> Iterator[Side]:
+        for each in architectures or [""]:
+            label = _label(name, build, each if len(architectures) > 1 else "")
+            yield replace(side, label=label, options=(*side.options, *[("-arch", each)] * bool(each)))
+
+    if settings.with_nvcc:
+        nvcc = _tool("nvcc", settings.nvcc, command.compiler if command else None)
+        side = Side("", nvcc, "device", tuple(options), folder, _library_folders(), build=build)
+        architectures = _architectures(given, nvcc)
+        yield from passes("nvcc host pass", side, architectures[:1])
+        yield from passes("nvcc device pass", replace(side, on_gpu=True), architectures)
+    if settings.with_nvrtc:
+        nvrtc, headers = discovery.nvrtc(), discovery.include_dir()
+        kept = [option for option in host_options(options, Path(folder)) if option[0] in _PREPROCESSOR]
+        added = ("-default-device", None), ("-I", str(headers)), ("-I", str(headers / "cuferry" / "nvrtc"))
+        side = Side("", nvrtc, "device", tuple(kept), folder, added, True, build)
+        wanted = _architectures(given, nvrtc) or ["sm_75"]
+        known = [each for each in wanted if int(each[3:].rstrip("af")) in nvrtc.architectures]
+        yield from passes("NVRTC", side, known or wanted[-1:])
+
+
+def _host_side(build: str, command: Command | None, settings: Settings, device: Tool) -> Side:
+    options = _options(command.host_flags if command else (), settings.host_flags, nvcc=False)
+    compiler = _tool("host", settings.host_compiler, command.host_compiler if command else None)
+    toolkit = [("-idirafter", str(path)) for path in discovery.cuda_includes(device)]
+    added = tuple(option for option in (*_library_folders(), *toolkit) if ("-I", option[1]) not in options)
+    label = _label(compiler.name, build)
+    return Side(label, compiler, "host", tuple(options), _folder(command), added, build=build)
+
+
+def _stand_in(host: Side, host_pass: Side) -> Side:
+    needed = [option for option in host_pass.options if option[0] not in ("-D", "-U", "-Xcompiler")]
+    label = _label("nvcc host pass with the host flags", host.build)
+    options = (*needed, *_for_nvcc(host.options))
+    return replace(host_pass, label=label, party="host", options=options, build=host.build)
+
+
+def _label(name: str, *details: str) -> str:
+    return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
+
+
+def _folder(command: Command | None) -> str:
+    return str(command.directory if command and command.directory.is_dir() else Path.cwd())
+
+
+def _tool(kind: Literal["host", "nvcc"], chosen: str | None, built_with: str | None) -> Tool:
     if chosen:
         return discovery.named_compiler(kind, chosen, "from the command line")
     if built_with:
-        return discovery.named_compiler(kind, built_with.compiler, "from compile_commands.json")
+        return discovery.named_compiler(kind, built_with, "from compile_commands.json")
     return discovery.host_compiler() if kind == "host" else discovery.nvcc()
 
 
@@ -158,17 +205,27 @@ def _options(built: Sequence[str], given: Sequence[str], *, nvcc: bool) -> list[
     return [option for option in options if not _ABOUT_OUTPUT.fullmatch(option[0])]
 
 
-def _architectures(options: Iterable[Option]) -> list[str | None]:
-    """The oldest and the newest that are built for, between which `__CUDA_ARCH__` could change a struct."""
-    values = " ".join(value or "" for name, value in options if name in _ARCHITECTURE[:2])
-    found = sorted(
-        {(int(n), tail) for n, tail in re.findall(r"(?<![\w,\[=]code=)(?:sm|compute)_(\d+)([af]?)", values)}
-    )
-    return list(dict.fromkeys(f"sm_{n}{tail}" for n, tail in (found[0], found[-1]))) if found else [None]
+def _architectures(options: Iterable[Option], tool: Tool) -> list[str]:
+    """All that are built for, oldest first, since `__CUDA_ARCH__` could change a struct for any one."""
+    values = [value or "" for name, value in options if name in _ARCHITECTURE[:2]]
+    matches = (re.search(r"(?:^|arch=)\W*(?:sm|compute|lto)_(\d+)([af]?)", value) for value in values)
+    named = [match.groups() for match in matches if match]
+    numbers = _native(tool) if "native" in values else []
+    if "all" in values or ("native" in values and not numbers):
+        numbers = tool.architectures
+    elif "all-major" in values:
+        numbers += [each for at, each in enumerate(tool.architectures) if at == 0 or each % 10 == 0]
+    found = {(int(number), tail) for number, tail in named} | {(number, "") for number in numbers}
+    return [f"sm_{number}{tail}" for number, tail in sorted(found)]
 
 
-def _with_architecture(options: Iterable[Option], architecture: str | None) -> tuple[Option, ...]:
-    return (*options, ("-arch", architecture)) if architecture else tuple(options)
+def _native(tool: Tool) -> list[int]:
+    """The architectures of this machine's GPUs. Where nvcc sees none, the build may be for any."""
+    if tool.kind != "nvcc":
+        return []
+    plan = process.run([*tool.command, "--dryrun", "-arch=native", "-c", "-x", "cu", os.devnull]).stderr
+    guessed = "Cannot find valid GPU" in plan
+    return [] if guessed else [int(number) for number in re.findall(r"-arch compute_(\d+)", plan)]
 
 
 def _library_folders() -> tuple[Option, ...]:
@@ -179,27 +236,10 @@ def _library_folders() -> tuple[Option, ...]:
     return tuple(("-isystem", str(folder)) for folder in folders)
 
 
-def _nvrtc_side(device_flags: Sequence[Option], architecture: str | None, folder: str) -> Side:
-    options = [option for option in host_options(device_flags, Path(folder)) if option[0] in _PREPROCESSOR]
-    headers = discovery.include_dir()
-    added = (
-        ("-default-device", None),
-        ("-I", str(headers)),
-        ("-I", os.path.join(headers, "cuferry", "nvrtc")),
-    )
-    chosen = _with_architecture(options, architecture or "sm_75")
-    return Side("NVRTC", discovery.nvrtc(), "device", chosen, folder, added, True)
-
-
 def _for_nvcc(options: Iterable[Option]) -> list[Option]:
-    return [
-        option if option[0] in _PREPROCESSOR else ("-Xcompiler", ",".join(spell([option])))
-        for option in options
-    ]
-
-
-def _without(option: Option, remove: Sequence[Option], folder: Path) -> list[Option]:
-    inside = host_options([option], folder)
-    if option[0] != "-Xcompiler" or not set(inside) & set(remove):
-        return [option]
-    return _for_nvcc(each for each in inside if each not in remove)
+    # nvcc has no name for the GNU dialects, which are what it gives its host compiler.
+    plain = (
+        ("-std", value.replace("gnu", "c")) if name == "-std" and value else (name, value)
+        for name, value in options
+    )
+    return [option if option[0] in _PREPROCESSOR else through_nvcc(option) for option in plain]

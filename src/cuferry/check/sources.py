@@ -12,9 +12,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..toolchain.compiler import is_installed
 from ..toolchain.dwarf import Place
-from ..toolchain.libraries import is_library
+from ..toolchain.includes import is_installed
+from ..toolchain.origins import library_at
 from ..types.tree import Struct
 from .results import shown
 
@@ -72,7 +72,7 @@ class Sources:
     def owns(self, file: str | None) -> bool:
         if file is None or file == self._given:
             return file is not None
-        if is_library(file) or "/glm/" in file or file.endswith("/vector_types.h"):
+        if library_at(file) not in (None, "cuferry"):
             return False
         return not is_installed(file) or (is_installed(self._given) and file.startswith(self._project))
 

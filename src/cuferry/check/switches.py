@@ -54,7 +54,7 @@ class Switches:
         ours, theirs = host.preprocessor_options, other.preprocessor_options
         self._lone = [(host, option) for option in ours if option not in theirs]
         self._lone += [(other, option) for option in theirs if option not in ours]
-        if host.party == other.party:
+        if (host.party, host.build) == (other.party, other.build):
             self._lone = []
 
     def lone(self, wanted: Callable[[Option], object]) -> list[tuple[Side, Option]]:
@@ -128,7 +128,8 @@ class Switches:
         parts = []
         for side in (self.host, self.other):
             if options := [option for owner, option in lone if owner is side]:
-                parts.append(f"only the {side.party} flags have {quoted(options)}")
+                whose = f"the {side.party} flags" + (f" for {side.build}" if side.build else "")
+                parts.append(f"only {whose} have {quoted(options)}")
         return " and ".join(parts)
 
     def equalise(self, lone: list[tuple[Side, Option]]) -> Remedy:
@@ -138,8 +139,8 @@ class Switches:
         theirs = [option for side, option in lone if side is not self.host]
         replaced = tuple(option for option in theirs if (macro_name(option) or option[0]) in named)
         changes = (
-            FlagChange("device", ours, replaced),
-            FlagChange("host", tuple(o for o in theirs if o not in replaced)),
+            FlagChange(self.other.party, ours, replaced),
+            FlagChange(self.host.party, tuple(o for o in theirs if o not in replaced)),
         )
         return remedies.change_flags(*(change for change in changes if change.add))
 

@@ -2,11 +2,13 @@
 
 import argparse
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from cuferry.check import Report, Settings, check
 from cuferry.check.results import RULES
 from cuferry.cli import check_report
+from cuferry.cli.outputs import inputs, refuse_inputs
 from cuferry.cli.progress import progress
 from cuferry.cli.report import Status, Unchecked, exit_status, print_error, print_json
 from cuferry.cli.sarif import sarif
@@ -45,6 +47,8 @@ def run(args: argparse.Namespace) -> Status:
         with_nvcc=not args.nvrtc_only,
         with_nvrtc=args.nvrtc or args.nvrtc_only,
     )
+    if args.output:
+        refuse_inputs(args.output, _inputs(args.files, settings), "the check")
     with progress("Asking the compilers") as advance:
         report = check(args.files, settings, args.type, fix=not args.no_fix, progress=advance)
     if not (report.verdicts or report.unchecked or args.allow_empty):
@@ -53,6 +57,8 @@ def run(args: argparse.Namespace) -> Status:
 
     with contextlib.ExitStack() as stack:
         if args.output:
+            compilers = [asked.compiler for asked in report.asked]
+            refuse_inputs(args.output, [*report.read, *compilers], "the check")
             file = stack.enter_context(open(args.output, "w", encoding="utf-8", errors="backslashreplace"))
             stack.enter_context(contextlib.redirect_stdout(file))
         _print(report, args.format)
@@ -60,6 +66,18 @@ def run(args: argparse.Namespace) -> Status:
         for name, reason in report.unchecked:
             print_error(f"{name}: {reason}")
     return exit_status(check_report.findings(report), _unchecked(report))
+
+
+def _inputs(files: Sequence[str], settings: Settings) -> Iterator[str | Path]:
+    given = [*settings.host_flags, *settings.device_flags]
+    yield from inputs(files, given, Path.cwd())
+    if database := settings.database:
+        yield database.path
+        yield from (command.file for command in database.commands)
+        for file in files:
+            nearest = (command for cuda in (False, True) for command in database.nearest(file, cuda=cuda))
+            for command in (*database.reading(file), *nearest):
+                yield from inputs([file], [*command.words[1:], *given], command.directory)
 
 
 def _print(report: Report, format: str) -> None:

@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
+from cuferry.cli.outputs import inputs, refuse_inputs
 from cuferry.cli.report import Finding, Status, counted, print_text
 from cuferry.errors import ArgumentError
 from cuferry.gen.choices import Action, Choice, Choices
@@ -61,8 +62,9 @@ def run(args: argparse.Namespace) -> Status:
     print_text(findings)
 
     for path in filter(None, (args.output, args.depfile)):
-        if path.resolve() in found.files:
-            raise ArgumentError(f"{path} is one of the files that {args.file} reads. Write to another.")
+        refuse_inputs(path, [*found.files, *inputs([], args.flags, Path.cwd())], args.file)
+    if args.depfile and args.depfile.resolve() == args.output.resolve() and not args.output.is_char_device():
+        raise ArgumentError(f"-o and --depfile both name {args.output}. Write them to two files.")
     include = _way_to(args.file.resolve(), args.output.resolve().parent)
     words = ["cuferry", "gen", include, "--type", *names]
     for action, group in groupby(choices.all, lambda choice: choice.action):

@@ -97,7 +97,10 @@ def _findings(outcomes: Sequence[Outcome]) -> list[Finding]:
             found.column,
             found.excerpt,
         )
-        findings.setdefault((file, found.line, found.rule), finding)
+        # What is a note with one set of flags may be an error with another.
+        key = file, found.line, found.rule
+        if key not in findings or (findings[key].level, finding.level) == ("note", "error"):
+            findings[key] = finding
     return [findings[key] for key in sorted(findings)]
 
 

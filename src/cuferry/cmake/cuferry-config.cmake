@@ -46,7 +46,7 @@ endfunction()
 # cuferry_generate(<target> HEADER <file> TYPES <type>... [OUTPUT <name>] [COUNT <S.m=n>...]
 #                  [OPAQUE <S.m>...] [SKIP <S.m>...] [PLAIN <S>...] [FLAGS <flag>...])
 #
-# Runs `cuferry gen` with the target's include folders, definitions and options, and again whenever the
+# Runs `cuferry gen` with the target's include folders, definitions and options for C++ and CUDA, and again when the
 # header or anything that it includes changes. The target and its dependents can include OUTPUT, which for
 # scene.h is scene_views.h by default.
 function(cuferry_generate target)
@@ -79,24 +79,48 @@ function(cuferry_generate target)
     set(scope INTERFACE)
     set(prefix INTERFACE_)
   endif()
-  set(includes "$<TARGET_PROPERTY:${target},${prefix}INCLUDE_DIRECTORIES>")
-  set(definitions "$<TARGET_PROPERTY:${target},${prefix}COMPILE_DEFINITIONS>")
-  set(standard "$<TARGET_PROPERTY:${target},CXX_STANDARD>")
-  string(TOUPPER "CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE}" of_build_type)
-  separate_arguments(flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS} ${${of_build_type}}")
+  # A custom command has no language, so it would take $<COMPILE_LANGUAGE:...> for false. A generated file
+  # is written once for each language, and cuferry-generate.cmake reads those that the target is written in.
+  set(settings "${output}.$<CONFIG>")
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  list(FILTER languages INCLUDE REGEX "^(CXX|CUDA)$")
+  set(inputs "")
+  foreach(language IN LISTS languages)
+    list(APPEND inputs "${settings}.${language}.cmake")
+    file(GENERATE OUTPUT "${settings}.${language}.cmake" CONTENT "add_flags(
+           [==[${CMAKE_${language}_FLAGS} ${CMAKE_${language}_FLAGS_${build_type}}]==]
+           [==[$<TARGET_PROPERTY:${target},${language}_STANDARD>;$<TARGET_PROPERTY:${target},${prefix}COMPILE_FEATURES>]==]
+           [==[$<TARGET_PROPERTY:${target},${prefix}INCLUDE_DIRECTORIES>]==]
+           [==[$<TARGET_PROPERTY:${target},${prefix}COMPILE_DEFINITIONS>]==]
+           [==[$<TARGET_PROPERTY:${target},${prefix}COMPILE_OPTIONS>]==])\n"
+         CONDITION "$<COMPILE_LANGUAGE:${language}>" TARGET ${target})
+  endforeach()
+
+  # The LANGUAGE of a file is known only now, and the files that are added later only by their names.
+  get_target_property(sources ${target} SOURCES)
+  set(has_cuda "$<FILTER:$<TARGET_PROPERTY:${target},SOURCES>,INCLUDE,[.]cu$>")
+  set(has_cxx "$<FILTER:$<TARGET_PROPERTY:${target},SOURCES>,INCLUDE,[.](cpp|cc|cxx|C)$>")
+  foreach(source IN LISTS sources)
+    get_property(language SOURCE "${source}" PROPERTY LANGUAGE)
+    if(language STREQUAL "CUDA")
+      set(has_cuda TRUE)
+    endif()
+  endforeach()
+  file(GENERATE OUTPUT "${settings}.cmake" CONTENT
+       "set(command [==[${command};gen;${header};${choices};-o;${output};--depfile;${output}.d]==])
+        set(last_flags [==[${arg_FLAGS}]==])
+        set(enabled ${languages})
+        set(used $<$<BOOL:${has_cxx}>:CXX> $<$<BOOL:${has_cuda}>:CUDA>)\n" TARGET ${target})
 
   add_custom_command(
     OUTPUT "${output}"
-    COMMAND ${command} gen "${header}" ${choices} -o "${output}" --depfile "${output}.d" -- ${flags}
-            "$<$<IN_LIST:${standard},20;23;26>:-std=gnu++${standard}>"
-            "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>"
-            "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
-            "$<TARGET_PROPERTY:${target},${prefix}COMPILE_OPTIONS>" ${arg_FLAGS}
-    DEPENDS "${header}"
+    COMMAND "${CMAKE_COMMAND}" "-DSETTINGS=${settings}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/cuferry-generate.cmake"
+    DEPENDS "${header}" "${settings}.cmake" ${inputs}
     DEPFILE "${output}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Generating ${arg_OUTPUT} with cuferry"
-    COMMAND_EXPAND_LISTS VERBATIM)
+    VERBATIM)
   # A target of its own, so that the call also works outside the folder that made `target`.
   string(MAKE_C_IDENTIFIER "${target}_${arg_OUTPUT}" step)
   add_custom_target(${step} DEPENDS "${output}")

@@ -27,6 +27,17 @@ def is_hidden_enum(type: Type) -> bool:
     return bool(type.kind == TypeKind.ENUM and type.get_declaration().access_specifier in hidden)
 
 
+def enumerators(type: Type) -> dict[str, int]:
+    """Those of the user's enum, where a header can name them. Any other type has none."""
+    if type.kind != TypeKind.ENUM:
+        return {}
+    name, enum = library.bare_name(type), type.get_declaration()
+    if library.is_unnamed(name) or is_hidden_enum(type) or enum.location.is_in_system_header:
+        return {}
+    listed = (each for each in enum.get_children() if each.kind == CursorKind.ENUM_CONSTANT_DECL)
+    return {f"{name}::{each.spelling}": each.enum_value for each in listed}
+
+
 def has_data(type: Type) -> bool:
     return any(True for _ in type.get_fields()) or any(
         has_data(base.type.get_canonical()) for base in type.get_bases()

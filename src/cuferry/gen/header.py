@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 import textwrap
 from collections.abc import Container, Iterator, Sequence
@@ -39,8 +40,17 @@ def render(source: Source, include: str, command: str) -> str:
                 "#endif",
             ]
             blocks.append("\n".join(lines))
+    if enumerators := {name: n for record in ordered for name, n in record.enumerators.items()}:
+        blocks.append("\n".join(map(_enumerator, enumerators.items())))
     blocks.append("CUFERRY_END_GENERATED\n// clang-format on")
     return "\n\n".join(blocks) + "\n"
+
+
+def _enumerator(enumerator: tuple[str, int]) -> str:
+    """The host's compiler and the device's both read this, so they must number it alike."""
+    name, number = enumerator
+    stale = f"CUFERRY_STALE({json.dumps(f'the enumerator {name}', ensure_ascii=False)})"
+    return f"static_assert(static_cast<unsigned long long>({name}) == {number % 2**64}ULL, {stale});"
 
 
 def _identifier(name: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..toolchain.clang import AccessSpecifier, CursorKind, Type, TypeKind
-from . import library
+from . import declarations, library
 from .library import argument, name_of, template_name
 from .records import Record
 
@@ -43,8 +43,8 @@ class TypeReader:
     def read(self, type: Type, hold: Hold = "value", *, counted: bool = False) -> None:
         type = library.without_extents(type)
         if library.is_number(type):
-            return
-        if type.kind == TypeKind.POINTER:
+            self.owner.enumerators |= declarations.enumerators(type)
+        elif type.kind == TypeKind.POINTER:
             self._pointer(type, hold, counted)
         elif type.kind == TypeKind.RECORD:
             self._record(type, hold, counted)

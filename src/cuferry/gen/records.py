@@ -59,6 +59,8 @@ class Record:
     skipped: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     pointed: list[str] = field(default_factory=list)
+    enumerators: dict[str, int] = field(default_factory=dict)
+    """Those of the enums that it holds, under their full names."""
     needs_view: bool = False
     memberwise: bool = False
     holds_eigen_view: bool = False

@@ -47,20 +47,25 @@ class Outcome:
 def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collection[str] = ()) -> Outcome:
     """Check the functions of a file, those that they call, and all of those in the real paths `headers`."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    outcome = Outcome(target)
+    wanted = {os.path.realpath(target.path), *headers}
+    failures: list[str] = []
     try:
         with open(target.path, "rb"):
-            unit = clang.parse(target.path, target.flags(), cuda=target.is_cuda, instances=True)
+            # Flags that only steer code generation make no new reading.
+            readings = {tuple(clang.arguments(f, cuda=cuda)): (f, cuda) for f, cuda in target.readings()}
+        for flags, cuda in readings.values():
+            unit = clang.parse(target.path, flags, cuda=cuda, instances=True)
+            tree, trace = Tree(unit.cursor), Trace()
+            outcome.included |= tree.included()
+            failures += map(str, unit.errors)
+            failures += _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace)
+            outcome.found = sorted({*outcome.found, *_placed(trace, rules)})
     except OSError as error:
-        return Outcome(target, error=f"{error.strerror}.")
+        failures.append(f"{error.strerror}.")
     except Error as error:
-        return Outcome(target, error=str(error))
-    tree = Tree(unit.cursor)
-    outcome = Outcome(target, error=str(unit.errors[0]) if unit.errors else "", included=tree.included())
-    trace = Trace()
-    wanted = {os.path.realpath(target.path), *headers}
-    for failure in _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace):
-        outcome.error = outcome.error or failure
-    outcome.found = sorted(_placed(trace, rules))
+        failures.append(str(error))
+    outcome.error = next(iter(failures), "")
     return outcome
 
 

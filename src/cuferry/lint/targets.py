@@ -20,7 +20,7 @@ _RUNTIME_CALL = re.compile(rb"cuda(Mem|Malloc|HostAlloc)")
 class Target:
     path: str
     is_cuda: bool
-    command: Command | None = None
+    commands: tuple[Command, ...] = ()
     extra_flags: tuple[str, ...] = ()
     is_optional: bool = False
     """It was found in a folder, and need not compile on its own if another file includes it."""
@@ -29,8 +29,13 @@ class Target:
     def is_header(self) -> bool:
         return self.path.endswith(_HEADERS)
 
-    def flags(self) -> list[str]:
-        return [*(self.command.host_flags if self.command else ()), *self.extra_flags]
+    def readings(self) -> Iterator[tuple[tuple[str, ...], bool]]:
+        """Each set of flags that the file is read with, and whether it is then CUDA."""
+        for command in self.commands:
+            is_own = command.file == Path(self.path).resolve()
+            yield (*command.host_flags, *self.extra_flags), command.is_cuda if is_own else self.is_cuda
+        if not self.commands:
+            yield self.extra_flags, self.is_cuda
 
 
 def find_targets(paths: Sequence[str], build: str | None = None, flags: Sequence[str] = ()) -> list[Target]:
@@ -39,7 +44,8 @@ def find_targets(paths: Sequence[str], build: str | None = None, flags: Sequence
     found: dict[str, Target] = {}
 
     def add(path: str, is_optional: bool = False) -> None:
-        found.setdefault(os.path.realpath(path), _target(path, database, tuple(flags), is_optional))
+        if (real := os.path.realpath(path)) not in found:
+            found[real] = _target(path, database, tuple(flags), is_optional)
 
     for path in paths:
         if os.path.isdir(path):
@@ -57,13 +63,13 @@ def find_targets(paths: Sequence[str], build: str | None = None, flags: Sequence
 
 
 def _target(path: str, database: Database | None, flags: tuple[str, ...], is_optional: bool) -> Target:
-    if database and (command := database.exact(path)):
-        return Target(path, command.is_cuda, command, flags)
     is_cuda = not path.endswith(_SOURCES) or bool(_KERNEL_SYNTAX.search(_read(path)))
-    command = None
-    if database:
-        command = (database.device(path) if is_cuda else None) or database.host(path)
-    return Target(path, is_cuda, command, flags, is_optional)
+    if database is None:
+        return Target(path, is_cuda, (), flags, is_optional)
+    if own := database.own(path):
+        return Target(path, is_cuda, tuple(own), flags)
+    commands = database.reading(path) or database.nearest(path, cuda=is_cuda)
+    return Target(path, is_cuda, tuple(commands or database.nearest(path, cuda=False)), flags, is_optional)
 
 
 def _walk(folder: str) -> Iterator[str]:

@@ -60,7 +60,7 @@ def compile_code(source: Source, tool: Tool, arch: str, expressions: tuple[str, 
         # nvcc shows what an expression means only in a table on the device, which a GPU need not accept.
         table = replace(job, source=source.unit() + symbols.addresses(expressions, "__device__"))
         found.instances = symbols.addressed(replace(table, target="cubin").run().value.data, expressions)
-    return Built(Code(job, image, found), built.files, built.search)
+    return Built(Code(job, image, found), built.files, built.search, built.sought)
 
 
 def _nvrtc_words(option: Option) -> list[str]:
@@ -73,7 +73,7 @@ def _nvrtc_words(option: Option) -> list[str]:
 
 def _nearest(tool: Tool, arch: str) -> str:
     """`arch`, or for a GPU that is newer than the compiler, PTX that the driver will translate."""
-    known = _architectures(tool)
+    known = tool.architectures
     wanted = int(re.sub(r"\D", "", arch))
     if wanted in known or not known:
         return arch
@@ -83,12 +83,3 @@ def _nearest(tool: Tool, arch: str) -> str:
         f"{tool.name} {tool.version} cannot compile for this GPU ({arch}). "
         'For CUDA 12, run `pip install ".[cu12]"` in a clone of cuferry.'
     )
-
-
-def _architectures(tool: Tool) -> list[int]:
-    from . import nvrtc, process
-
-    if tool.kind == "nvrtc":
-        return nvrtc.architectures()
-    listed = process.run([*tool.command, "--list-gpu-code"]).stdout
-    return [int(number) for number in re.findall(r"sm_(\d+)", listed)]

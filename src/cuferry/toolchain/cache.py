@@ -30,21 +30,23 @@ _ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEN
 
 @dataclass(frozen=True)
 class Built(Generic[T]):
-    """A value, the files it was made from, and the folders in which a new file could shadow one of them.
+    """A value and the `files` it was made from, which is None where they are not known: it is not stored.
 
-    `files` is None where they are not known; such a value is not stored.
+    A new file in a folder of `search` could shadow one of them, or be one of the names that were `sought`.
     """
 
     value: T
     files: Sequence[str] | None = ()
     search: Sequence[str] = ()
+    sought: Sequence[str] = ()
 
 
 def merged(value: T, *parts: Built[Any]) -> Built[T]:
     """`value`, as made from all that `parts` were made from."""
     known = all(part.files is not None for part in parts)
     files = [file for part in parts for file in part.files or ()]
-    return Built(value, files if known else None, [folder for part in parts for folder in part.search])
+    search = [folder for part in parts for folder in part.search]
+    return Built(value, files if known else None, search, [name for part in parts for name in part.sought])
 
 
 def directory() -> Path:
@@ -90,11 +92,12 @@ def _load(path: Path) -> Built[T] | None:
             checksum, body = file.read(_CHECKSUM_BYTES), file.read()
         if hashlib.sha256(body).digest() != checksum:
             return None
-        contents, search, shadows, value = pickle.loads(body)
+        contents, files, search, sought, candidates, value = pickle.loads(body)
         if any(stamp != _stamp(file) and digest != _digest(file) for file, stamp, digest in contents):
             return None
-        files = [file for file, _, _ in contents]
-        return Built(pickle.loads(value), files, search) if shadows == _shadows(files, search) else None
+        if candidates != _candidates(files, search, sought):
+            return None
+        return Built(pickle.loads(value), files, search, sought)
     except (OSError, pickle.UnpicklingError, AttributeError, ImportError):
         return None
 
@@ -102,15 +105,16 @@ def _load(path: Path) -> Built[T] | None:
 def _store(path: Path, built: Built[T], started: int) -> None:
     if built.files is None:
         return
-    files = list(dict.fromkeys(built.files))
+    files, search, sought = (list(dict.fromkeys(each)) for each in (built.files, built.search, built.sought))
+    candidates = _candidates(files, search, sought)
     contents: list[tuple[str, Stamp | None, bytes]] = []
-    for file in files:
+    # A compiler may list a header by its real path, and then only a candidate shows that a link has moved.
+    for file in {*files, *candidates}:
         digest, stamp = _digest(file), _stamp(file)
         if started <= stamp[-1] <= time.time_ns():
             return  # It changed under the compiler, which may have read either version.
         contents.append((file, stamp if stamp[-1] < started - _SETTLED_NS else None, digest))
-    search = list(dict.fromkeys(built.search))
-    body = pickle.dumps((contents, search, _shadows(files, search), pickle.dumps(built.value)))
+    body = pickle.dumps((contents, files, search, sought, candidates, pickle.dumps(built.value)))
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".part")
     try:
@@ -132,18 +136,20 @@ def _digest(file: str) -> bytes:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
-def _shadows(files: Iterable[str], search: Sequence[str]) -> set[str]:
-    """The files under `search` that an #include of one of `files` could have meant."""
+def _candidates(files: Iterable[str], search: Sequence[str], sought: Iterable[str]) -> set[str]:
+    """The files under `search` that a name in `sought`, or an #include of one of `files`, could mean."""
     if not search:
         return set()
-    spellings: dict[str, set[str]] = {}
+    names = set(sought)
     for file in files:
         parts = file.split("/")
-        for start in range(max(len(parts) - 6, 1), len(parts)):
-            spellings.setdefault(parts[start], set()).add("/".join(parts[start:]))
+        names.update("/".join(parts[start:]) for start in range(max(len(parts) - 6, 1), len(parts)))
+    by_start: dict[str, list[str]] = {}
+    for name in names:
+        by_start.setdefault(name.partition("/")[0], []).append(name)
     found: set[str] = set()
     for folder in search:
         with contextlib.suppress(OSError):
-            for entry in spellings.keys() & os.listdir(folder):
-                found.update(filter(os.path.isfile, (f"{folder}/{name}" for name in spellings[entry])))
+            for start in by_start.keys() & {*os.listdir(folder), "", ".", ".."}:
+                found.update(filter(os.path.isfile, (os.path.join(folder, name) for name in by_start[start])))
     return found

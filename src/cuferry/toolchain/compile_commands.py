@@ -2,18 +2,24 @@
 
 import json
 import os
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from cuferry.errors import ToolchainError
-from cuferry.toolchain.flags import Option, host_options, read_options, spell, split_command
+from cuferry.toolchain import includes
+from cuferry.toolchain.flags import Option, header_search, host_options, read_options, spell, split_command
+from cuferry.toolchain.launchers import unwrap
 
-_LAUNCHERS = {"ccache", "sccache", "distcc", "icecc"}
-_ABOUT_OUTPUT = {
-    *("-c", "--compile", "-o", "-x", "-MD", "-MMD", "-MP", "-MF", "-MT", "-MQ", "-Winvalid-pch"),
-    "--generate-dependencies-with-compile",
-}
+_CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
+_ABOUT_OUTPUT = re.compile(
+    r"-c|--compile|-o|-x(c|c\+\+|cuda)?|-M(M?D|P|[FTQ].*)|-Wp,-MM?D,.*|-Winvalid-pch|-o.*\.o"
+    r"|--generate-dependencies-with-compile"
+)
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,12 @@ class Command:
     def is_nvcc(self) -> bool:
         return "nvcc" in Path(self.words[0]).name
 
-    @property
+    @cached_property
     def is_cuda(self) -> bool:
-        pairs = zip(self.words, self.words[1:], strict=False)
-        return self.file.suffix == ".cu" or any(pair in (("-x", "cu"), ("-x", "cuda")) for pair in pairs)
+        with suppress(ToolchainError):
+            if {("-x", "cu"), ("-x", "cuda"), ("-xcuda", None)}.intersection(self._written):
+                return True
+        return self.file.suffix == ".cu"
 
     @property
     def flags(self) -> list[str]:
@@ -51,14 +59,24 @@ class Command:
     @property
     def host_compiler(self) -> str | None:
         """The host compiler, or None where nvcc picks its default."""
-        return dict(self._options).get("-ccbin") if self.is_nvcc else self.compiler
+        if not self.is_nvcc:
+            return self.compiler
+        chosen = dict(self._options).get("-ccbin")
+        return chosen and (shutil.which("g++", path=self.directory / chosen) or chosen)
+
+    @cached_property
+    def _written(self) -> list[Option]:
+        return read_options(self.words[1:], self.directory, nvcc=self.is_nvcc)
 
     @cached_property
     def _options(self) -> list[Option]:
         return [
             (name, value)
-            for name, value in read_options(self.words[1:], self.directory, nvcc=self.is_nvcc)
-            if name not in _ABOUT_OUTPUT and (self.directory / name).resolve() != self.file
+            for name, value in self._written
+            if not _ABOUT_OUTPUT.fullmatch(name)
+            and (name.startswith("-") or (self.directory / name).resolve() != self.file)
+            # A header is always read as C++, which a standard of C would contradict.
+            and not (name == "-std" and "++" not in (value or ""))
         ]
 
 
@@ -83,18 +101,35 @@ class Database:
             raise ToolchainError(f"{self.path} must hold a list of compile commands.")
         self.commands = [self._command(number, entry) for number, entry in enumerate(entries, 1)]
 
-    def exact(self, file: str | os.PathLike[str]) -> Command | None:
-        """The first command that compiles this very file."""
+    def own(self, file: str | os.PathLike[str]) -> list[Command]:
+        """The commands that compile this very file."""
         path = Path(file).resolve()
-        return next((command for command in self.commands if command.file == path), None)
+        return [command for command in self.commands if command.file == path]
 
-    def host(self, file: str | os.PathLike[str]) -> Command | None:
-        """The C++ command that best stands for `file`, which may be a header."""
-        return _closest([c for c in self.commands if not c.is_cuda and c.file.suffix in _CXX], Path(file))
+    def reading(self, file: str | os.PathLike[str]) -> list[Command]:
+        """A command for each set of flags with which the build may read `file`, the nearest first."""
+        path = Path(file).resolve()
+        own = {_flag_set(command): command for command in reversed(self.own(path))}
+        found = [*reversed(own.values())]
+        for key, (commands, reached) in self._flag_sets.items():
+            # A source file is seldom included, so only a sure sign counts. A header may be anywhere.
+            if key not in own and (str(path) in reached if reached is not None else not own):
+                found += _nearest_first(commands, path)[:1]
+        return _nearest_first(found, path)
 
-    def device(self, file: str | os.PathLike[str]) -> Command | None:
-        """The CUDA command that best stands for `file`, which may be a header."""
-        return _closest([command for command in self.commands if command.is_cuda], Path(file))
+    def nearest(self, file: str | os.PathLike[str], *, cuda: bool) -> list[Command]:
+        """The CUDA or C++ command, if there is one, that best stands for a file that none of them reads."""
+        alike = [c for c in self.commands if c.is_cuda == cuda and (cuda or c.file.suffix in _CXX)]
+        return _nearest_first(alike, Path(file).resolve())[:1]
+
+    @cached_property
+    def _flag_sets(self) -> dict[object, tuple[list[Command], set[str] | None]]:
+        """The commands that share each set of flags, and what they may include. None stands for anything."""
+        groups: dict[object, list[Command]] = {}
+        for command in self.commands:
+            if command.is_cuda or command.file.suffix in (*_CXX, ".c"):
+                groups.setdefault(_flag_set(command), []).append(command)
+        return {key: (commands, _reached(commands)) for key, commands in groups.items()}
 
     def _command(self, number: int, entry: object) -> Command:
         where = f"{self.path}, entry {number}"
@@ -105,35 +140,37 @@ class Database:
                 words = split_command(line, where)
             case _:
                 raise ToolchainError(f"{where}: expected `directory`, `file`, and `command` or `arguments`.")
-        while words and Path(words[0]).name in _LAUNCHERS:
-            del words[0]
+        directory = (self.path.parent / folder).resolve()
+        words, working = unwrap(words, directory)
         if not words:
             raise ToolchainError(f"{where}: the command is empty.")
-        directory = (self.path.parent / folder).resolve()
-        return Command((directory / file).resolve(), directory, tuple(words))
+        return Command((directory / file).resolve(), working, tuple(words))
 
 
-_CXX = (".cpp", ".cc", ".cxx", ".c++", ".C")
-
-
-def _closest(commands: list[Command], file: Path) -> Command | None:
-    """The file's own command, else one whose source names the file, else the nearest in the tree."""
-    path = file.resolve()
-
-    def closeness(command: Command) -> tuple[bool, bool, bool, int]:
-        shared = len(Path(os.path.commonpath([command.file, path])).parts)
-        return command.file == path, _names(command.file, path), command.file.stem == path.stem, shared
-
-    return max(commands, key=closeness, default=None)
-
-
-def _names(source: Path, header: Path) -> bool:
+def _flag_set(command: Command) -> object:
     try:
-        text = source.read_bytes()
-    except OSError:
-        return False
-    name = os.fsencode(header.name)
-    return any(
-        before + name + after in text
-        for before, after in ((b'"', b'"'), (b"/", b'"'), (b"<", b">"), (b"/", b">"))
-    )
+        return command.is_cuda, command.compiler, *command.flags, *command.host_flags
+    except ToolchainError:
+        return command
+
+
+def _reached(commands: list[Command]) -> set[str] | None:
+    first = commands[0]
+    try:
+        search, forced = header_search(first.host_flags, first.directory)
+    except ToolchainError:
+        return None
+    starts = [([str(command.file), *forced], str(command.directory)) for command in commands]
+    found = includes.reach(starts, search, lambda file: not includes.is_installed(file))
+    own = (includes.read(file) for file in found.files if not includes.is_installed(file))
+    if not found.complete and includes.defines_a_header(list(own), first.host_flags):
+        return None
+    return set(map(os.path.realpath, found.files)) if all(c.file.is_file() for c in commands) else None
+
+
+def _nearest_first(commands: Iterable[Command], file: Path) -> list[Command]:
+    def closeness(command: Command) -> tuple[bool, bool, int]:
+        shared = len(Path(os.path.commonpath([command.file, file])).parts)
+        return command.file == file, command.file.stem == file.stem, shared
+
+    return sorted(commands, key=closeness, reverse=True)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from ..errors import CompileError, ToolchainError
-from . import discovery, process
+from . import discovery, includes, nvrtc, process
 from .cache import Built, cached
 from .discovery import Tool
-from .flags import keep_from_shell
+from .flags import SEARCH_OPTIONS, header_search, keep_from_shell
 
 Target = Literal["object", "library", "cubin", "ptx", "preprocessed"]
 
@@ -25,8 +26,7 @@ _TARGET_FLAGS = {
     "ptx": ["-ptx"],
     "preprocessed": ["-E"],
 }
-_SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter", "--include-path", "--system-include")
-_FORCED_FLAGS = ("-include", "--pre-include")
+_SYSTEM_FOLDERS = ("/usr/local/include", "/usr/include")
 
 
 @dataclass(frozen=True)
@@ -93,48 +93,59 @@ class Job:
                 raise CompileError(f"{self.tool.name} could not compile {self.name}:\n{log.strip()}")
             read = _prerequisites(rule.read_bytes()) if rule.exists() else None
             output = Output(out.read_bytes(), log)
-        if read is None:
-            return Built(output, None)
         # nvcc also lists the names in #line directives, which need not be files.
-        paths = (os.path.join(self.folder, file) for file in read if not file.startswith(scratch))
+        paths = (os.path.join(self.folder, file) for file in read or () if not file.startswith(scratch))
         files = [path for path in paths if not nvcc or os.path.isfile(path)]
-        return Built(output, files, self._search(files))
+        return self._with_lookups(output, None if read is None else files)
 
     def _run_nvrtc(self) -> Built[Output]:
-        from . import nvrtc
-
         toolkit = [str(folder) for folder in discovery.cuda_includes(self.tool)]
         # NVRTC has no working folder of its own, so it is given absolute paths.
-        own = [os.path.join(self.folder, path) for path in flag_values(self.flags, _SEARCH_FLAGS)]
+        own, forced = header_search(self.flags, Path(self.folder))
         search = [self.folder, *own, *toolkit]
         source = self._bytes()
-        forced = "".join(f'#include "{path}"\n' for path in flag_values(self.flags, _FORCED_FLAGS))
         here = os.path.join(self.folder, os.path.dirname(self.name))
-        includes = nvrtc.Includes(os.fsencode(forced) + source, here, search, toolkit)
-        search += map(os.path.dirname, includes.marked)
-        options = [*without_flags(self.flags, _SEARCH_FLAGS), *(f"-I{folder}" for folder in search)]
+        leaves = tuple(f"{folder}/" for folder in toolkit)
+        found = includes.reach(
+            [([*forced, *includes.included(source)], here)], search, lambda file: not file.startswith(leaves)
+        )
+        marked = _without_marks(file for file in found.files if not file.startswith(leaves))
+        search += map(os.path.dirname, marked)
+        options = [*_without_search(self.flags), *(f"-I{folder}" for folder in search)]
+        # All names of such a file lead to one text, so that `#pragma once` holds.
+        headers = {
+            os.fsencode(name): b'#include "%s"\n' % os.fsencode(place)
+            for name, file in found.first.items()
+            if marked and (place := includes.placed(file)) in marked
+        } | {os.fsencode(file): text for file, text in marked.items()}
 
         def compile() -> Output:
-            headers, ptx = includes.headers(), self.target == "ptx"
+            ptx = self.target == "ptx"
             return Output(
                 *nvrtc.compile_program(source, self.name, options, self.expressions, headers, ptx=ptx)
             )
 
         output = process.call("NVRTC", compile, timeout=self.timeout)
-        return Built(output, includes.files, self._search(includes.files or ()))
+        return self._with_lookups(output, found.files if found.complete else None)
 
     def _bytes(self) -> bytes:
         return self.source.removeprefix("\ufeff").encode(errors="surrogateescape")
 
-    def _search(self, files: Sequence[str]) -> list[str]:
-        named = [os.path.join(self.folder, path) for path in flag_values(self.flags, _SEARCH_FLAGS)]
-        beside = [os.path.dirname(file) for file in files if not is_installed(file)]
-        return list(dict.fromkeys([self.folder, *named, *beside]))
-
-
-def is_installed(file: str) -> bool:
-    """Whether `file` belongs to the system or to a wheel, and so not to the user's project."""
-    return file.startswith(("/usr/include/", "/usr/lib", "/usr/local/", "/opt/cuda")) or "-packages/" in file
+    def _with_lookups(self, output: Output, files: list[str] | None) -> Built[Output]:
+        """Adds where the compiler may have looked for a header, and the names that it may have looked for."""
+        if files is None:
+            return Built(output, None)
+        folders, sought = header_search(self.flags, Path(self.folder))
+        texts = [(os.fsencode("\n".join(self.flags)) + b"\n" + self._bytes(), False)]
+        texts += [(includes.read(file), includes.is_installed(file)) for file in files]
+        for text, installed in texts:
+            tested = includes.tested(text)
+            sought += tested if installed else tested + includes.included(text)
+            if not installed and not all(tested):
+                return Built(output, None)
+        beside = [os.path.dirname(file) for file in files if not includes.is_installed(file)]
+        search = [self.folder, *folders, *beside, *_SYSTEM_FOLDERS]
+        return Built(output, files, list(dict.fromkeys(search)), list(filter(None, dict.fromkeys(sought))))
 
 
 def c_string(text: str) -> str:
@@ -143,24 +154,20 @@ def c_string(text: str) -> str:
     return f'"{plain.decode()}"'
 
 
-def flag_values(flags: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The values of the flags `names`, whether written `-Ivalue`, `-I value` or `-I=value`."""
-    return [value for _, value in _scan(flags, names) if value is not None]
+def _without_marks(files: Iterable[str]) -> dict[str, bytes]:
+    """The text, less its byte order mark, of each file that has one. NVRTC rejects the mark."""
+    texts = ((file, includes.read(file)) for file in files)
+    mark = codecs.BOM_UTF8
+    return {includes.placed(file): text.removeprefix(mark) for file, text in texts if text.startswith(mark)}
 
 
-def without_flags(flags: Sequence[str], names: Sequence[str]) -> list[str]:
-    """`flags` without those in `names` and their values."""
-    return [flag for flag, value in _scan(flags, names) if value is None]
-
-
-def _scan(flags: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+def _without_search(flags: Sequence[str]) -> Iterator[str]:
     words = iter(flags)
     for flag in words:
-        name = next((name for name in names if flag.startswith(name)), None)
-        if name is None:
-            yield flag, None
-        else:
-            yield flag, next(words, "") if flag == name else flag[len(name) :].removeprefix("=")
+        if flag in SEARCH_OPTIONS:
+            next(words, "")
+        elif not flag.startswith(SEARCH_OPTIONS):
+            yield flag
 
 
 def _prerequisites(rule: bytes) -> list[str]:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..errors import ToolchainError
 from ..types.tree import Struct, Type
 from . import dwarf, probes
 from .cache import Built, merged
 from .compiler import Job
 from .dwarf import DebugInfo, Die, Place
-from .libraries import is_library
 from .mangling import demangle
+from .origins import is_library
 from .probes import Probes
 from .program import Parameter
 from .survey import Survey
@@ -103,6 +104,8 @@ def describe(
             done = len(asked.subjects) == compiled
         if done:
             break
+    if not probes.on_device(job):
+        _require_bodies(survey, job)
     return merged(_collect(survey, named, held, by_value), *compiles)
 
 
@@ -111,6 +114,17 @@ def struct_names(job: Job) -> list[str]:
     info = DebugInfo(Probes(job).debug(unused_types=True).value.data, job.folder)
     found = (die for die in info.declarations() if _record(die) and not is_library(info.place(die)[0]))
     return [name for name in dict.fromkeys(map(dwarf.qualified_name, found)) if not name.startswith("_")]
+
+
+def _require_bodies(survey: Survey, job: Job) -> None:
+    """A defined struct that is described by name alone would pass for one that nothing can read through."""
+    for number, die in survey.entries.items():
+        fact = survey.asked.facts.get(number)
+        if die is not None and dwarf.is_hollow(die) and fact and fact.size and "std::" not in fact.name:
+            raise ToolchainError(
+                f"{job.tool.name} leaves the members of `{fact.name}` out of its debug information. "
+                "If it is a script that adds debug flags, name the real compiler."
+            )
 
 
 def _collect(

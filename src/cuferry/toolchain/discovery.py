@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import ToolchainError
+from . import nvrtc as nvrtc_library
 from . import process
 from .cache import Built, cached
+from .launchers import unwrap
 
-_WHEELS = 'run `pip install ".[cu13]"` in a clone of cuferry, or `pip install "cuda-toolkit[{}]==13.*"`'
-INSTALL_NVCC = "To install it, " + _WHEELS.format("nvcc,cccl,cudart") + "."
-INSTALL_NVRTC = "To install it, " + _WHEELS.format("nvrtc,cccl,cudart") + "."
+INSTALL_NVCC = nvrtc_library.INSTALL.replace("nvrtc,", "nvcc,")
 INSTALL_HOST = "Install one, for example with `apt-get install g++`, or set CXX."
 INSTALL_EIGEN = "Install Eigen with `pip install cmeel-eigen` or `apt-get install libeigen3-dev`."
 
@@ -50,11 +50,21 @@ class Tool:
     def version(self) -> str:
         """Such as "12.2.0"."""
         if self.kind == "nvrtc":
-            from .nvrtc import version
-
-            return cached(("version", self.identity), lambda: Built(version()))
+            return cached(("version", self.identity), lambda: Built(nvrtc_library.version()))
         match = re.search(r"(?:, V|version |\) )(\d+\.\d+[\d.]*)", self._banner())
         return match[1] if match else "unknown"
+
+    @property
+    def architectures(self) -> list[int]:
+        """The compute capabilities that an nvcc or NVRTC compiles for, such as 90, oldest first."""
+
+        def ask() -> Built[list[int]]:
+            if self.kind == "nvrtc":
+                return Built(sorted(nvrtc_library.architectures()))
+            listed = process.run([*self.command, "--list-gpu-code"]).stdout
+            return Built(sorted({int(number) for number in re.findall(r"sm_(\d+)", listed)}))
+
+        return cached(("architectures", self.identity), ask)
 
     @property
     def is_clang(self) -> bool:
@@ -90,8 +100,7 @@ def named_compiler(kind: ToolKind, command: str, why: str) -> Tool:
         words = [command] if shutil.which(command) else shlex.split(command)
     except ValueError:
         words = []
-    if len(words) > 1 and Path(words[0]).name in ("ccache", "sccache", "distcc"):
-        del words[0]
+    words, _ = unwrap(words, Path.cwd())
     found = shutil.which(words[0]) if words else None
     if found is None:
         install = INSTALL_NVCC if kind == "nvcc" else INSTALL_HOST
@@ -131,7 +140,7 @@ def nvrtc() -> Tool:
         try:
             return Built(str(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path))
         except (pathfinder.DynamicLibNotFoundError, RuntimeError):
-            raise ToolchainError(f"The NVRTC library was not found. {INSTALL_NVRTC}") from None
+            raise ToolchainError(f"The NVRTC library was not found. {nvrtc_library.INSTALL}") from None
 
     # Installing or removing a wheel changes the time of its site-packages.
     sites = [(path, os.stat(path).st_mtime_ns) for path in _site_packages()]

@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 
 from ..errors import ToolchainError
 from .mangling import demangle
+from .origins import is_library
 
 Die: TypeAlias = Any
 Place: TypeAlias = tuple[str | None, int | None]
@@ -169,7 +170,7 @@ class DebugInfo:
 
     def _is_own(self, die: Die) -> bool:
         file = self.place(die)[0] or ""
-        return not file.startswith(("/usr/include/", "/usr/lib/")) and "/Eigen/src/" not in file
+        return not file.startswith(("/usr/include/", "/usr/lib/")) and not is_library(file)
 
     @cached_property
     def _top_level(self) -> list[Die]:

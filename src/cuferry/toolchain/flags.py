@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cuferry.errors import ToolchainError
@@ -26,8 +26,10 @@ _LONG_NAMES = {
     "--dependency-output": "-MF",
     "--dependency-target-name": "-MT",
 }
-PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot")
-_GLUED = ("-I", "-D", "-U", "-isystem", "-iquote", "-idirafter")
+SEARCH_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
+FORCING_OPTIONS = ("-include", "-imacros")
+PATH_OPTIONS = (*SEARCH_OPTIONS, *FORCING_OPTIONS, "--sysroot")
+_GLUED = ("-D", "-U", *SEARCH_OPTIONS)
 _WITH_VALUE = {
     *PATH_OPTIONS,
     *_LONG_NAMES.values(),
@@ -54,20 +56,35 @@ Option = tuple[str, str | None]
 """A flag under its short name, and its value if it takes one."""
 
 
-def read_options(words: Sequence[str], directory: Path, *, nvcc: bool, _depth: int = 0) -> list[Option]:
-    """Pair flags with their values, read response files, and make paths absolute against `directory`."""
+def read_options(
+    words: Sequence[str], directory: Path, *, nvcc: bool, opened: list[Path] | None = None, _depth: int = 0
+) -> list[Option]:
+    """Pair flags with their values, read response files, and make paths absolute against `directory`.
+
+    Each response file is added to `opened`.
+    """
+
+    def inside(file: str, *, nvcc: bool) -> list[Option]:
+        if opened is not None:
+            opened.append(directory / file)
+        listed = _response_file(directory / file, _depth)
+        return read_options(listed, directory, nvcc=nvcc, opened=opened, _depth=_depth + 1)
+
     options: list[Option] = []
     for name, value in _pairs(words):
         if value is None:
             if name.startswith("@"):
-                options += _response_file(directory / name[1:], directory, nvcc, _depth)
+                options += inside(name[1:], nvcc=nvcc)
             else:
                 options.append((name, None))
             continue
         for item in _split_list(value) if nvcc and name in _NVCC_LISTS else [value]:
             if name == "-optf":
-                options += _response_file(directory / item, directory, nvcc, _depth)
-            elif name in ("-include", "-imacros") and not (directory / item).exists():
+                options += inside(item, nvcc=nvcc)
+            elif name == "-Xcompiler" and "@" in item:
+                host = read_options(_host_words(item), directory, nvcc=False, opened=opened, _depth=_depth)
+                options += map(through_nvcc, host)
+            elif name in FORCING_OPTIONS and not (directory / item).exists():
                 options.append((name, item))  # The compiler will look along the include path.
             elif name in PATH_OPTIONS:
                 options.append((name, os.path.abspath(directory / item)))
@@ -81,13 +98,38 @@ def host_options(options: Iterable[Option], directory: Path) -> list[Option]:
     passed: list[Option] = []
     for name, value in options:
         if name == "-Xcompiler":
-            words = [word for item in _split_list(value or "") for word in split_command(item, "-Xcompiler")]
-            passed += read_options(words, directory, nvcc=False)
+            passed += read_options(_host_words(value or ""), directory, nvcc=False)
         elif name in (*PATH_OPTIONS, "-D", "-U", "-std") or re.fullmatch(
             r"-O\d|-m(?!axr|in).*|-f(?!tz|mad|atbin|orward).*", name
         ):
             passed.append((name, value))
     return passed
+
+
+def through_nvcc(option: Option) -> Option:
+    """The option by which nvcc hands this one to its host compiler."""
+    return "-Xcompiler", ",".join(shlex.quote(word).replace(",", "\\,") for word in spell([option]))
+
+
+def without(options: Iterable[Option], unwanted: Callable[[Option], object], directory: Path) -> list[Option]:
+    """`options` less the unwanted ones, wherever they are: by themselves, or among those of -Xcompiler."""
+    kept: list[Option] = []
+    for option in options:
+        inside = host_options([option], directory) if option[0] == "-Xcompiler" else []
+        if any(map(unwanted, inside)):
+            kept += [through_nvcc(each) for each in inside if not unwanted(each)]
+        elif not unwanted(option):
+            kept.append(option)
+    return kept
+
+
+def header_search(words: Sequence[str], directory: Path) -> tuple[list[str], list[str]]:
+    """The folders in which these flags make a compiler look for headers, and the headers that they force."""
+    options = host_options(read_options(words, directory, nvcc=True), directory)
+    folders = [value for name, value in options if value and name in SEARCH_OPTIONS]
+    for name in ("CPATH", "CPLUS_INCLUDE_PATH"):
+        folders += [os.path.join(directory, each) for each in os.environ.get(name, "").split(":") if each]
+    return folders, [value for name, value in options if value and name in FORCING_OPTIONS]
 
 
 def spell(options: Iterable[Option], *, nvcc: bool = False) -> list[str]:
@@ -149,7 +191,9 @@ def _pairs(words: Sequence[str]) -> Iterator[Option]:
     for word in rest:
         head, equals, tail = word.partition("=")
         name = _LONG_NAMES.get(head, head)
-        if name in _WITH_VALUE:
+        if re.match(r"-Wp,-[DUI]", word):
+            yield from _pairs(word.split(",")[1:])
+        elif name in _WITH_VALUE:
             yield name, tail if equals else next(rest, "")
         elif glued := next((prefix for prefix in _GLUED if word.startswith(prefix)), None):
             yield glued, word.removeprefix(glued)
@@ -162,11 +206,15 @@ def _split_list(value: str) -> list[str]:
     return [item.replace("\\,", ",") for item in re.findall(r'(?:\\,|"[^"]*"|[^,])+', value)]
 
 
+def _host_words(value: str) -> list[str]:
+    return [word for item in _split_list(value) for word in split_command(item, "-Xcompiler")]
+
+
 def _escape_commas(value: str) -> str:
     return re.sub(r'"[^"]*"|,', lambda match: "\\," if match[0] == "," else match[0], value)
 
 
-def _response_file(path: Path, directory: Path, nvcc: bool, depth: int) -> list[Option]:
+def _response_file(path: Path, depth: int) -> list[str]:
     if depth == _MAX_NESTING:
         raise ToolchainError(f"The response file {path} includes itself.")
     try:
@@ -175,4 +223,4 @@ def _response_file(path: Path, directory: Path, nvcc: bool, depth: int) -> list[
         raise ToolchainError(
             f"Cannot read the response file {path}: {error.strerror}. Configure the build again."
         ) from None
-    return read_options(split_command(text, path), directory, nvcc=nvcc, _depth=depth + 1)
+    return split_command(text, path)

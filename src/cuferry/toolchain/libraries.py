@@ -12,12 +12,12 @@ from typing import Literal
 from ..types.tree import Order
 from . import dwarf
 from .dwarf import DebugInfo, Die
+from .origins import is_library, library_at
 
 Role = Literal[
     "span", "matrix", "columns", "vector", "array", "tuple", "complex", "half", "bfloat", "opaque", "method"
 ]
 
-_STANDARD = re.compile(r"/c\+\+/|/cuda/std/|/thrust/")
 _OWNERS = re.compile(
     r"vector|basic_string|deque|(forward_)?list|(unordered_)?(multi)?(map|set)|(unique|shared|weak)_ptr"
     r"|function|any|valarray|(device|host)_vector|SparseMatrix|SparseVector"
@@ -38,11 +38,6 @@ class Known:
     order: Order = "C"
 
 
-def is_library(file: str | None) -> bool:
-    """Whether a file's structs are the workings of Eigen or of a standard library."""
-    return file is not None and (bool(_STANDARD.search(file)) or "/Eigen/src/" in file)
-
-
 def is_owner(name: str) -> bool:
     """Whether an Opaque with this qualified name is a container that owns heap memory."""
     scope, _, template = name.partition("<")[0].rpartition("::")
@@ -56,19 +51,19 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
         return None
     file = info.place(die)[0] or ""
     template, _, arguments = dwarf.name(die).partition("<")
-    library = is_library(file)
+    origin, library = library_at(file), is_library(file)
     if template in ("__half", "__nv_bfloat16") or (library and template in ("half", "bfloat16")):
         return Known("bfloat" if "bfloat" in template else "half")
     # What NVRTC or nvcc's front end declares by itself has no file.
-    if _VECTOR.fullmatch(template) and (not file or file.endswith(("/vector_types.h", "/cpu/vectors.h"))):
+    if _VECTOR.fullmatch(template) and (not file or origin in ("CUDA", "cuferry")):
         return Known("tuple")
     if not file and not template and [field.name for field in info.body(die).fields] == ["f", "d"]:
         return Known("method")
     if not file and template.startswith("_Complex_"):
         return Known("opaque" if "long" in template else "complex")
-    if template == "complex" and (library or file.endswith("cuferry/complex.h")):
+    if template == "complex" and (library or origin == "cuferry"):
         return Known("complex") if arguments in ("float>", "double>") else None
-    if file.endswith("cuferry/views.h"):
+    if origin == "cuferry" and file.endswith("/views.h"):
         return _view(info, die, template)
     if not library:
         return None
@@ -76,7 +71,7 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
         return Known("opaque")
     if template == "array" and (storage := _storage(info, die)):
         return Known("array", dwarf.linked(storage), "value_type", dwarf.shape(storage))
-    return _eigen(info, die, template) if "/Eigen/src/" in file else None
+    return _eigen(info, die, template) if origin == "Eigen" else None
 
 
 def _view(info: DebugInfo, die: Die, template: str) -> Known | None:

@@ -10,11 +10,13 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..errors import CompileError
 from .cache import Built
 from .compiler import Job, Output
 from .dwarf import Field
+from .flags import read_options, spell, without
 from .mangling import demangle
 
 FUNCTION = "cuferry_probe"
@@ -75,7 +77,9 @@ _HOST_DEBUG = (
 _HOST_QUIET = ("-w", "-fno-access-control", "-fdiagnostics-color=never")
 _UNWANTED = re.compile(
     r"-G|--device-debug|-lineinfo|--generate-line-info|-dlto|--dlink-time-opt|-Wfatal-errors"
-    r"|(-dopt|--dopt|-Ofc|--Ofast-compile|-f(debug|file)-prefix-map|-fmax-errors|-ferror-limit)=.*"
+    r"|(-dopt|--dopt|-Ofc|--Ofast-compile|-ffile-prefix-map|-fmax-errors|-ferror-limit)=.*"
+    # Whatever shapes debug information could hide a struct from the reader, and none of it changes a layout.
+    r"|-g(?!encode|en-|cc-).*|-f[\w-]*(debug|dwarf).*"
 )
 
 
@@ -197,7 +201,7 @@ class Probes:
         return built
 
     def _compile(self, job: Job, flags: list[str], statement: Callable[[int], str]) -> Built[Output]:
-        own = [flag for flag in job.flags if not _UNWANTED.fullmatch(flag)]
+        own = _wanted(job)
         quiet = () if job.tool.kind == "host" else _EDG_QUIET
         job = replace(job, flags=(*own, *quiet, *flags))
         while True:
@@ -258,6 +262,14 @@ class Probes:
             name = spelled.split(", ", 4)[4].removesuffix(">").strip() if ", " in spelled else ""
             number, size, align, signed = map(int, match.groups())
             self.facts[number] = Fact(re.sub(r"\[abi:\w+\]", "", name), size, align, bool(signed))
+
+
+def _wanted(job: Job) -> list[str]:
+    """The job's flags, less those that would spoil a probe, inside -Xcompiler too."""
+    if job.tool.kind != "nvcc":
+        return [flag for flag in job.flags if not _UNWANTED.fullmatch(flag)]
+    options = read_options(job.flags, Path(job.folder), nvcc=True)
+    return spell(without(options, lambda option: _UNWANTED.fullmatch(option[0]), Path(job.folder)), nvcc=True)
 
 
 def _line(number: int, text: str) -> str:

@@ -10,7 +10,8 @@ from collections import deque
 
 from . import dwarf, probes
 from .dwarf import DebugInfo, Die, Field
-from .libraries import is_library, recognise
+from .libraries import recognise
+from .origins import is_library
 from .probes import Probes
 
 

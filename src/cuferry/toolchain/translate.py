@@ -24,8 +24,9 @@ from ..types.tree import (
 )
 from . import dwarf
 from .dwarf import Die, Place
-from .libraries import Known, is_library, recognise
+from .libraries import Known, recognise
 from .mangling import demangle
+from .origins import is_library
 from .probes import Fact, Generated
 from .survey import Survey
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .enumerators import clash
 from .scalars import CHAR, U8
 from .tree import (
     Array,
@@ -41,6 +42,10 @@ class _Comparison:
         left, right = _innermost(kernel, value)
         if isinstance(left, Struct) and isinstance(right, Struct):
             return self.of_structs(left, right)
+        if isinstance(left, Enum) and isinstance(right, Enum) and (found := clash(left, right)):
+            where = f"{inside[0]}.{inside[2]}: " if inside else ""
+            fix = f'Use module.types["{left}"], or give both sides the same enumerators.'
+            return f"{where}{found.words(left, 'in the kernel', 'in the value')}. {fix}"
         if _same_leaf(left, right):
             return None
 

@@ -29,7 +29,7 @@ def check(trace: Trace) -> Iterator[Problem]:
             yield Problem(
                 transfer,
                 f"The call takes its {side.role} for {side.claimed.value} memory, but {side} is "
-                f"{actual.value} memory{block.provenance}. The result is undefined; as a rule the call "
-                "fails with cudaErrorInvalidValue and moves nothing.",
+                f"{actual.value} memory{block.provenance}. The result is undefined: the call may "
+                "fail, or may succeed and so hide the mistake.",
                 fix,
             )
