@@ -65,7 +65,7 @@ def test_threads_can_import_a_folder_and_its_modules_at_once(folder):
         importlib.import_module(package)
         assert [each.result().__name__ for each in imports] == modules"""
     package = f"cuferry.{folder}"
-    modules = [f"{package}.{file.stem}" for file in (PACKAGE / folder).glob("[a-z]*.py")]
+    modules = [f"{package}.{file.stem}" for file in PACKAGE.joinpath(*folder.split(".")).glob("[a-z]*.py")]
     run = subprocess.run([sys.executable, "-c", script, package, *modules], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
 
