@@ -111,7 +111,7 @@ private:
         } else if (at(index).has(role::absorbed)) {
             // A plain member of a view lies before the leaves, and its offset wraps around.
             link.offset = regions_.offset_of(at(hosts_[index].region)) + hosts_[index].offset -
-                          (link.type->plain ? regions_.leaves_start() : 0);
+                          regions_.start_of(*link.type);
         } else {
             link.offset = at(index).offset;
         }

@@ -52,6 +52,13 @@ public:
     /// For each container and pointer in the order of the walk, an index into one of the lists above.
     std::vector<size_t> links;
 
+    /// If it is set, it gets every length that the walk meets.
+    std::optional<std::vector<size_t>> lengths;
+
+    void note_length(size_t length) {
+        if (lengths) lengths->push_back(length);
+    }
+
     void check_claim(size_t index) {
         current_ = index;
         const claim next = claims[index];
@@ -151,11 +158,7 @@ private:
         };
     }
 
-    const run* region_at(const void* pointer) {
-        const size_t offset = address_of(pointer) - image_, leaves = regions_.leaves_start();
-        return offset < leaves ? regions_.views.find(offset, hints_[0])
-                               : regions_.leaves.find(offset - leaves, hints_[1]);
-    }
+    const run* region_at(const void* pointer) { return regions_.find(address_of(pointer) - image_, hints_); }
 
     std::optional<spot> find_in(const run& region, const kind& holder, size_t elements, size_t offset,
                                 const kind& type, size_t count) const {

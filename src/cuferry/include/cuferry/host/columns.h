@@ -84,6 +84,7 @@ struct crossing<by_column<Vector>> : indivisible {
             from.size_ > from.stride_ - from.first_)
             walk.fail(view, "a kernel left " + std::to_string(from.size_) + " rows in columns that hold " +
                                 std::to_string(from.stride_) + ".");
+        walk.note_length(from.size_);
         if (from.size_) walk.expect_bytes(view, from.block_, from.stride_ * block::row_bytes(), type());
     }
     static void read(reader& walk, const char* view, char* host) {

@@ -26,6 +26,7 @@ struct contiguous : indivisible {
     }
     static void check(checker& walk, const char* view) {
         const auto elements = load<span<char>>(view);
+        walk.note_length(elements.size());
         walk.expect_owned(view, elements.data(), elements.size(), kind_of<T>(), false);
     }
     static void read(reader& walk, const char* view, char* host) {
@@ -82,6 +83,7 @@ struct crossing<std::vector<bool, Allocator>> : indivisible {
     }
     static void check(checker& walk, const char* view) {
         const auto elements = load<span<char>>(view);
+        walk.note_length(elements.size());
         if (elements.size()) walk.expect_bytes(view, elements.data(), elements.size(), kind_of<bool>());
     }
     static void read(reader& walk, const char* view, char* host) {

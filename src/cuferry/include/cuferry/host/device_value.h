@@ -141,7 +141,8 @@ public:
         return *reinterpret_cast<view_type*>(detail::pointer_to(held().memory.start()));
     }
 
-    /// Uploads into the same memory, and returns once `value` has been read. No length may have changed.
+    /// Uploads into the same memory, and returns once `value` has been read. Its lengths must be those
+    /// that were uploaded, or those that the device holds now.
     template <class Host = T>
     void update(const Host& value, detail::stream_t stream = nullptr) {
         held().update(std::addressof(value), detail::kind_for<T, Host>(), stream);

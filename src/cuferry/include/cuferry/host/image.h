@@ -3,6 +3,7 @@
 
 #include "block.h"
 #include "reader.h"
+#include "refit.h"
 
 namespace cuferry::detail {
 
@@ -35,8 +36,21 @@ public:
     void update(const void* root, const kind& type, stream_t stream) {
         planner plan(root, type, pitched_);
         const std::lock_guard my_turn(memory.turn_lock());
-        require_same_lengths(plan);
+        const layout& rooms = first_regions_ ? *first_regions_ : regions_;
+        const std::optional<std::string> misfit = difference(rooms, plan);
+        if (!misfit) {
+            send(plan, stream);
+            return first_regions_.reset();
+        }
+        std::vector<size_t> lengths = lengths_in(plan.regions(), memory.start(),
+                                                 image_source(plan, memory.start()).views(), root, type);
+        if (!(first_regions_ && lengths == refitted_lengths_) &&
+            lengths != lengths_on_device(root, type, stream))
+            throw error(*misfit);
+        move_into(rooms, plan);
+        if (!first_regions_) first_regions_ = regions_;
         send(plan, stream);
+        refitted_lengths_ = std::move(lengths);
     }
 
     void zero_leaves(stream_t stream) {
@@ -75,33 +89,49 @@ private:
         regions_ = plan.take_regions();
     }
 
-    void require_same_lengths(const planner& plan) const {
-        const char* const fix = " update needs every length unchanged: call to_device for a new shape.";
+    /// None if the device's views do not check, or do not suit this value.
+    std::optional<std::vector<size_t>> lengths_on_device(const void* root, const kind& type,
+                                                         stream_t stream) {
+        const buffer views = make_buffer(regions_.views.bytes);
+        const piece all{0, regions_.views.bytes, views.get(), nullptr};
+        memory.transfer(stream, [&](stream_t on) { download(memory.owner(), memory.start(), &all, 1, on); });
+        try {
+            return lengths_in(regions_, memory.start(), views.get(), root, type);
+        } catch (const error&) {
+            return {};
+        }
+    }
+
+    /// Why the value's lengths are not those that made `rooms`, if they are not.
+    std::optional<std::string> difference(const layout& rooms, const planner& plan) const {
+        const std::string fix = " update needs the lengths that were uploaded, or those that the device "
+                                "holds now: call to_device for a new shape.";
         const layout& next = plan.regions();
         for (const bool leaves : {false, true}) {
-            const std::vector<run>& was = (leaves ? regions_.leaves : regions_.views).runs;
+            const std::vector<run>& was = (leaves ? rooms.leaves : rooms.views).runs;
             const std::vector<run>& now = (leaves ? next.leaves : next.views).runs;
             const auto [old, changed] =
                 std::mismatch(was.begin(), was.end(), now.begin(), now.end(),
                               [](const run& a, const run& b) { return a.bytes == b.bytes; });
             if (old != was.end() && changed != now.end() && old->type->is(*changed->type) &&
                 !old->type->produce)
-                throw error(plan.path_of(next.index_of(*changed)) + ": it has " +
-                            std::to_string(changed->count()) + " elements, but the device has room for " +
-                            std::to_string(old->count()) + "." + fix);
+                return plan.path_of(next.index_of(*changed)) + ": it has " +
+                       std::to_string(changed->count()) + " elements, but the device has room for " +
+                       std::to_string(old->count()) + "." + fix;
             if (changed != now.end())
-                throw error(plan.path_of(next.index_of(*changed)) + ": the device has no place of its size." +
-                            fix);
-            if (old != was.end())
-                throw error(std::string("value: it holds fewer objects than before.") + fix);
+                return plan.path_of(next.index_of(*changed)) + ": the device has no place of its size." + fix;
+            if (old != was.end()) return "value: it holds fewer objects than before." + fix;
         }
-        if (next.shapes != regions_.shapes || next.bytes() > memory.bytes())
-            throw error(std::string("value: a matrix or table has another shape or order than before.") +
-                        fix);
+        if (next.shapes != rooms.shapes || next.bytes() > memory.bytes())
+            return "value: a matrix or table has another shape or order than before." + fix;
+        return {};
     }
 
     const bool pitched_;
     layout regions_;
+    /// Kept while `regions_` is refitted into them, with the lengths of that update.
+    std::optional<layout> first_regions_;
+    std::vector<size_t> refitted_lengths_;
     buffer root_;
     std::unique_ptr<image> row_pointers_;
 };

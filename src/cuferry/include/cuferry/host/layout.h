@@ -98,8 +98,12 @@ struct layout {
     zone& zone_of(const kind& type) { return type.plain ? leaves : views; }
     size_t leaves_start() const { return round_up(views.bytes, pitch_unit); }
     size_t bytes() const { return leaves.bytes ? leaves_start() + leaves.bytes : views.bytes; }
-    size_t offset_of(const run& region) const {
-        return region.offset + (region.type->plain ? leaves_start() : 0);
+    size_t start_of(const kind& type) const { return type.plain ? leaves_start() : 0; }
+    size_t offset_of(const run& region) const { return start_of(*region.type) + region.offset; }
+    /// The region that holds an offset of the image, if any. `hints` has one for each zone.
+    const run* find(size_t offset, size_t (&hints)[2]) const {
+        return offset < leaves_start() ? views.find(offset, hints[0])
+                                       : leaves.find(offset - leaves_start(), hints[1]);
     }
     const run& root() const { return (views.runs.empty() ? leaves : views).runs.front(); }
 

@@ -101,6 +101,7 @@ struct matrix_crossing : indivisible {
                                 std::to_string(from.cols_) + " with strides of " +
                                 std::to_string(from.row_stride_) + " and " +
                                 std::to_string(from.col_stride_) + " bytes, which the host's cannot be.");
+        walk.note_length(shape.count), walk.note_length(shape.length);
         if (shape.empty()) return;
         if (Shape::addressable && shape.dense())
             walk.expect_owned(view, from.data_, shape.count * shape.length, kind_of<T>(), false);
@@ -171,7 +172,40 @@ struct table_shape {
 template <class T>
 struct viewing<row_table<T>> : viewed_as<matrix<std::remove_const_t<T>>> {};
 template <class T>
-struct crossing<row_table<T>> : matrix_crossing<table_shape<T>> {};
+struct crossing<row_table<T>> : matrix_crossing<table_shape<T>> {
+    /// Rows that overlap on the host are separate on the device, so they come back only if they agree.
+    static void read(reader& walk, const char* view, char* host) {
+        const auto to = load<row_table<std::remove_const_t<T>>>(host);
+        const auto from = load<matrix<char>>(view);
+        table_shape<T>::resize(load<row_table<T>>(host), from.rows_, from.cols_);
+        std::vector<std::pair<address, size_t>> starts;
+        for (size_t row = 0; row < to.rows && to.cols; ++row)
+            starts.emplace_back(address_of(to.table[row]), row);
+        if (!std::is_sorted(starts.begin(), starts.end())) std::sort(starts.begin(), starts.end());
+        const size_t bytes = to.cols * sizeof(T);
+        const auto overlap = [bytes](const auto& a, const auto& b) { return b.first - a.first < bytes; };
+        if (std::adjacent_find(starts.begin(), starts.end(), overlap) == starts.end())
+            return crossing::matrix_crossing::read(walk, view, host);
+
+        walk.fetch_then(from.data_, crossing::lines::of(from).extent(), [=](const char* fetched) {
+            std::string dense(to.rows * bytes, 0);
+            for (size_t i = 0; i < to.rows * to.cols; ++i)
+                std::memcpy(&dense[i * sizeof(T)],
+                            fetched + i / to.cols * from.row_stride_ + i % to.cols * from.col_stride_,
+                            sizeof(T));
+            for (size_t i = 1; i < starts.size(); ++i) {
+                const size_t a = starts[i - 1].second, b = starts[i].second,
+                             shift = starts[i].first - starts[i - 1].first;
+                if (shift < bytes &&
+                    std::memcmp(&dense[a * bytes + shift], &dense[b * bytes], bytes - shift) != 0)
+                    throw error("value: rows " + std::to_string(a) + " and " + std::to_string(b) +
+                                " share memory in the destination, but differ on the device. Give each row "
+                                "memory of its own. Nothing was copied back.");
+            }
+            for (size_t row = 0; row < to.rows; ++row) std::memcpy(to.table[row], &dense[row * bytes], bytes);
+        });
+    }
+};
 
 } // namespace detail
 } // namespace cuferry

@@ -38,7 +38,8 @@ public:
     const layout& links() const { return links_; }
     const layout& regions() const { return merged_ ? *merged_ : links_; }
     layout take_regions() { return std::move(merged_ ? *merged_ : links_); }
-    bool has_aliases() const { return merged_.has_value(); }
+    /// Whether each link is a region, and they lie in the order of the walk.
+    bool in_walk_order() const { return !merged_; }
     bool follows(reach wanted) const { return follow_ >= wanted; }
 
     /// `origin` is the host object that holds or points to the elements.
@@ -75,6 +76,29 @@ public:
             fail(origin, std::to_string(count) + " elements of " + std::to_string(size) +
                              " bytes are more than any device holds. Check the count.");
         return count * size;
+    }
+
+    /// `moved` has the same regions in the same order, at other offsets. Every link follows its region.
+    void move_regions(layout moved) {
+        const layout before = regions();
+        size_t hints[2] = {};
+        const auto follow = [&](size_t offset) {
+            const run& region = *before.find(offset, hints);
+            return moved.offset_of(moved[before.index_of(region)]) + (offset - before.offset_of(region));
+        };
+        for (zone* each : {&links_.views, &links_.leaves})
+            for (run& link : each->runs)
+                if (link.bytes) link.offset = follow(before.offset_of(link)) - moved.start_of(*link.type);
+        for (auto& pun : moved.puns) pun.first = follow(pun.first);
+        std::sort(moved.puns.begin(), moved.puns.end());
+        for (std::vector<run>* runs : {&moved.views.runs, &moved.leaves.runs}) {
+            runs->erase(
+                std::remove_if(runs->begin(), runs->end(), [](const run& each) { return !each.bytes; }),
+                runs->end());
+            std::sort(runs->begin(), runs->end(),
+                      [](const run& a, const run& b) { return a.offset < b.offset; });
+        }
+        merged_ = std::move(moved);
     }
 
     /// Paths cost time and memory, so only a second walk, which fails in the same place, keeps them.

@@ -34,6 +34,7 @@ struct counted_crossing<T*> {
         if (load<const void*>(host) && count) store(view, walk.next(plain<T>).first);
     }
     static void check(checker& walk, const char* view, size_t count) {
+        walk.note_length(load<const void*>(view) ? count : 0);
         if (const void* first = load<const void*>(view); first && count)
             walk.expect_pointer(view, first, count, kind_of<T>(), false);
     }
@@ -62,6 +63,7 @@ struct counted_crossing<std::unique_ptr<Target>> {
         if (target_of(host) && count) store(view, walk.next(plain<T>).first);
     }
     static void check(checker& walk, const char* view, size_t count) {
+        walk.note_length(load<const void*>(view) ? count : 0);
         if (const void* first = load<const void*>(view))
             walk.expect_owned(view, first, count, kind_of<T>(), true);
     }
@@ -115,6 +117,7 @@ struct crossing<span<T>> : indivisible {
         counted::write(walk, host, view, size_in(host));
     }
     static void check(checker& walk, const char* view) {
+        walk.note_length(size_in(view));
         if (size_in(view))
             walk.expect_pointer(view, load<const void*>(view), size_in(view), kind_of<T>(), false);
     }
@@ -149,6 +152,7 @@ struct shared_crossing : indivisible {
         store(view, walk.next(plain<T>).first);
     }
     static void check(checker& walk, const char* view) {
+        walk.note_length(load<const void*>(view) != nullptr);
         if (const void* target = load<const void*>(view))
             walk.expect_pointer(view, target, 1, kind_of<T>(), true);
     }

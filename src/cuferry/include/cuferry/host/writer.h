@@ -68,8 +68,7 @@ public:
     }
 
     const std::vector<piece>& pieces() const { return pieces_; }
-    /// Filled once the pieces have been read.
-    const char* views() const { return views_.bytes.get(); }
+    const char* views() const { return views_.write_once(), views_.bytes.get(); }
 
 private:
     /// The first thread that needs views writes them all, while the others gather leaves. Wide runs need
@@ -87,13 +86,13 @@ private:
             if (written.load(std::memory_order_acquire)) return;
             const std::lock_guard<std::mutex> lock(mutex);
             if (written) return;
-            // Padding is zeroed. A wide run has none, and without aliases the runs come in order.
+            // Padding is zeroed. A wide run has none.
             size_t zeroed = 0;
             const auto zero_to = [&](size_t end) {
                 if (end > zeroed) std::memset(bytes.get() + zeroed, 0, end - zeroed);
                 zeroed = std::max(zeroed, end);
             };
-            if (plan.has_aliases()) zero_to(plan.regions().views.bytes);
+            if (!plan.in_walk_order()) zero_to(plan.regions().views.bytes);
             writer walk(plan, image);
             for (const run& each : plan.links().views.runs) {
                 if (!each.bytes || each.has(role::repeated)) continue;
