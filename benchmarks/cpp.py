@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cuferry.toolchain import discovery
+from cuferry.compile import discovery
 
 # A description, our timing, the peer's, and the least ratio of the peer's time to ours that meets the target.
 ROWS = [

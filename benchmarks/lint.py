@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from cuferry.toolchain import discovery
+from cuferry.compile import discovery
 
-CASES = Path(__file__).parent.parent / "tests/lint/cases"
+CASES = Path(__file__).parent.parent / "tests/tools/lint/cases"
 FILES = [
     "pairs/charges_bad.cu",
     "pairs/plate_bad.cu",

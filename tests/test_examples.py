@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import cuferry as cf
-from cuferry.kernels.sources import make_source
-from cuferry.toolchain.build import build
+from cuferry.kernels.building.build import build
+from cuferry.kernels.building.source import make_source
 from cuferry.types.compare import difference
 from cuferry.types.declare.annotations import resolve
 from cuferry.types.tree import Struct, reachable

@@ -56,5 +56,5 @@ def test_the_readme_example_runs(way, tmp_path, monkeypatch):
 
     assert (folder("--include-dir") / "cuferry" / "cuferry.h").exists()
     assert (folder("--cmake-dir") / "cuferry-config.cmake").exists()
-    for shipped in ("py.typed", "types/declare/aliases.pyi", "toolchain/clang_include/cuferry_as_nvcc.h"):
+    for shipped in ("py.typed", "types/declare/aliases.pyi", "reflect/clang_include/cuferry_as_nvcc.h"):
         assert (site / "cuferry" / shipped).exists()

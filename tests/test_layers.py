@@ -5,8 +5,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "src" / "cuferry"
-LAYERS = ["errors", "_native", "types", "model", "toolchain", "backends", "transfer", "kernels"]
-LAYERS += ["check", "lint", "gen", "cli", "__main__"]
+LAYERS = ["errors", "_native", "types", "model", "compile", "reflect", "backends", "transfer", "kernels"]
+LAYERS += ["toolchain", "tools", "cli", "__main__"]
 
 
 def layers_used(source, package):

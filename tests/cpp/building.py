@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cuferry.cli import main
-from cuferry.toolchain import discovery
+from cuferry.compile import discovery
 
 ROOT = Path(__file__).parents[2]
 CASES = Path(__file__).parent / "cases"

@@ -17,7 +17,7 @@ from cpp.building import (
 )
 
 from cuferry.cli import main
-from cuferry.toolchain import discovery
+from cuferry.compile import discovery
 
 UNITS = [CASES / "main.cpp", CASES / "suite.cu"]
 

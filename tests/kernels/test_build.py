@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 import cuferry as cf
+from cuferry.compile import discovery
+from cuferry.kernels.building.build import build, describe_type
+from cuferry.kernels.building.source import make_source
 from cuferry.kernels.names import is_undeclared
-from cuferry.kernels.sources import make_source
 from cuferry.kernels.type_names import Types
-from cuferry.toolchain import discovery, symbols
-from cuferry.toolchain.build import build, describe_type
-from cuferry.toolchain.mangling import parse_name
+from cuferry.reflect import symbols
+from cuferry.reflect.mangling import parse_name
 from cuferry.types.compare import difference
 from cuferry.types.declare.annotations import resolve
 

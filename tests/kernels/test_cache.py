@@ -17,14 +17,14 @@ events.clear()
 module = cf.Module(pathlib.Path(sys.argv[1]), options=sys.argv[2:])
 module["k<1>"](out, grid=1, block=1)
 assert cf.layout(module.types["Unused"]).size == 2
-heavy = {"elftools", "cuda.bindings.nvrtc", "cuferry.toolchain.describe"} & set(sys.modules)
+heavy = {"elftools", "cuda.bindings.nvrtc", "cuferry.reflect.describe"} & set(sys.modules)
 print(out.to_host()[0], "compiled" if events or heavy else "cached")
 """
 CUDA_SCRIPT = """
 import sys
 sys.addaudithook(lambda event, arguments: event == "subprocess.Popen" and print("process"))
-from cuferry.kernels.sources import make_source
-from cuferry.toolchain.build import build
+from cuferry.kernels.building.source import make_source
+from cuferry.kernels.building.build import build
 
 program = build(make_source(sys.argv[1], [], (), "auto"), "sm_90")
 print(program.compiler, *{"elftools", "cuda.bindings", "cuda.pathfinder"} & set(sys.modules))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry.toolchain import discovery
-from cuferry.toolchain.compiler import Job
+from cuferry.compile import discovery
+from cuferry.compile.compiler import Job
 
 
 @cf.struct

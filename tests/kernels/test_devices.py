@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 
 import cuferry as cf
+from cuferry.kernels.building.build import build
+from cuferry.kernels.building.source import make_source
 from cuferry.kernels.programs import Programs
-from cuferry.kernels.sources import make_source
-from cuferry.toolchain import symbols
-from cuferry.toolchain.build import build
+from cuferry.reflect import symbols
 
 
 class Gpu:

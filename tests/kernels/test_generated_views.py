@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry.kernels.sources import make_source
+from cuferry.kernels.building.build import build
+from cuferry.kernels.building.source import make_source
 from cuferry.kernels.type_names import Types
-from cuferry.toolchain.build import build
 from cuferry.types.declare.annotations import resolve
 
 KERNEL = """

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry.kernels.sources import make_source
-from cuferry.toolchain import discovery
-from cuferry.toolchain.build import build
+from cuferry.compile import discovery
+from cuferry.kernels.building.build import build
+from cuferry.kernels.building.source import make_source
 
 FOLDER = Path(__file__).parents[1] / "cases" / "layout"
 CASES = {case["type"]: case for case in json.loads((FOLDER / "expected.json").read_text())}

@@ -7,9 +7,9 @@ import pytest
 
 import cuferry as cf
 from cuferry.backends import selection
-from cuferry.toolchain import discovery
-from cuferry.toolchain.compiler import Job
-from cuferry.toolchain.precompiled import read_program
+from cuferry.compile import discovery
+from cuferry.compile.compiler import Job
+from cuferry.kernels.building.precompiled import read_program
 from cuferry.types.scalars import F32, F64, I32
 from cuferry.types.tree import Opaque, Pointer, Span
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cuferry.toolchain.discovery import include_dir
+from cuferry.compile.discovery import include_dir
 
 CASES = Path(__file__).parent / "cases"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

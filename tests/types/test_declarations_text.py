@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry.kernels.sources import make_source
-from cuferry.toolchain.build import build
+from cuferry.kernels.building.build import build
+from cuferry.kernels.building.source import make_source
 from cuferry.types import definitions
 from cuferry.types.declare.annotations import resolve
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..toolchain.discovery import include_dir
+from ..compile.discovery import include_dir
 from ..types import definitions
 from ..types.declare.annotations import resolve
 

@@ -12,17 +12,18 @@ from typing import Any, get_origin
 
 from ..backends import selection
 from ..errors import ArgumentError, CompileError, DeviceError, UnknownNameError
-from ..toolchain.build import build, describe_type
-from ..toolchain.mangling import Name, parse_name
-from ..toolchain.program import Compiler, Program, Source
+from ..reflect.mangling import Name, parse_name
+from ..reflect.program import Program
 from ..types.declare.annotations import resolve
+from ..types.definitions import declarations
 from ..types.tree import Type
+from .building.build import build, describe_type
+from .building.source import Compiler, Source, make_source, read_file
 from .globals import Globals, Variable
 from .kernel import Kernel
 from .names import is_undeclared, matching, no_such_kernel, plain
 from .overloads import Overloads
 from .programs import Programs, arch_of
-from .sources import make_source, read_file
 from .type_names import Types
 
 
@@ -71,7 +72,9 @@ class Module:
         declared = [resolve(each) for each in annotations]
         types = Types(programs.first, declared, counts, partial(describe_type, fixed, arch), source.text)
         self._open(programs, types, source.name, source.text)
-        self._pickled: Any = _compiled, (type(self), source, annotations, counts and dict(counts))
+        # A pickle names only this file, and holds nothing that a later release would write otherwise.
+        stored = vars(source) | {"prelude": ""}
+        self._pickled: Any = _compiled, (type(self), stored, annotations, counts and dict(counts))
 
     def _open(self, programs: Programs, types: Types, name: str, text: str | None) -> None:
         self._programs, self._name, self._text = programs, name, text
@@ -162,7 +165,10 @@ class _Variables(Mapping[str, Variable]):
         return len(self._programs.variables())
 
 
-def _compiled(cls: type[Module], source: Source, annotations: tuple[Any, ...], counts: Any) -> Module:
+def _compiled(cls: type[Module], stored: Any, annotations: tuple[Any, ...], counts: Any) -> Module:
+    """`stored` has the fields of a Source. In the first release's pickles it is one."""
+    fields = stored if isinstance(stored, dict) else vars(stored)
+    source = Source(**fields | {"prelude": declarations([resolve(each) for each in annotations])})
     module = cls.__new__(cls)
     if not os.path.isdir(source.folder):
         source = replace(source, folder=os.getcwd())
@@ -171,7 +177,7 @@ def _compiled(cls: type[Module], source: Source, annotations: tuple[Any, ...], c
 
 
 def _loaded(cls: type[Module], image: bytes, origin: str) -> Module:
-    from ..toolchain.precompiled import read_program
+    from .building.precompiled import read_program
 
     def builder(arch: str | None, expressions: tuple[str, ...]) -> Program:
         if arch is None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from ..errors import UnknownNameError
-from ..toolchain.mangling import Name
+from ..reflect.mangling import Name
 
 # Only for hints: a template that nothing instantiates leaves no trace in compiled code.
 _TEMPLATE = re.compile(r"template\s*<[^{;]*?__global__[^{;]*?\b(?!__)(\w+)\s*\(")

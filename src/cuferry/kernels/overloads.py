@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import ArgumentError, ConversionError
-from ..toolchain.mangling import Name
+from ..reflect.mangling import Name
 from .kernel import Kernel
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, Error, StateError
-from ..toolchain.mangling import Name
-from ..toolchain.program import Global, Program
+from ..reflect.mangling import Name
+from ..reflect.program import Global, Program
 from ..types.compare import difference
 from ..types.tree import Struct, Type, is_flat, reachable
 

@@ -1,1 +1,1 @@
-"""Finding and running compilers, and reading what they produce."""
+"""Stored modules name `toolchain.program`, so it stays."""

@@ -1,0 +1,1 @@
+"""Find compilers, run them, and cache what they make."""

@@ -1,0 +1,109 @@
+"""The structs of CUDA, Eigen, the standard library and cuferry that stand for something simpler.
+
+They are told by name and declaring file, since a user's own `float4` or `matrix` may be anything.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..types.tree import Order
+from . import dwarf
+from .dwarf import DebugInfo, Die
+from .libraries import is_library, library_at
+
+Role = Literal[
+    "span", "matrix", "columns", "vector", "array", "tuple", "complex", "half", "bfloat", "opaque", "method"
+]
+
+_OWNERS = re.compile(
+    r"vector|basic_string|deque|(forward_)?list|(unordered_)?(multi)?(map|set)|(unique|shared|weak)_ptr"
+    r"|function|any|valarray|(device|host)_vector|SparseMatrix|SparseVector"
+)
+_VECTOR = re.compile(r"(u?(char|short|int|long|longlong)|float|double)[1-4](_(16|32)a)?")
+_EIGEN_NUMBERS = re.compile(r"(-?\d+), ?(-?\d+), ?(\d+), ?(-?\d+), ?(-?\d+) ?>$")
+_ROW_MAJOR = 1
+
+
+@dataclass(frozen=True)
+class Known:
+    """`element` is the entry of the element type and `inner` is the member typedef that names it."""
+
+    role: Role
+    element: Die | None = None
+    inner: str = ""
+    shape: tuple[int, ...] = ()
+    order: Order = "C"
+
+
+def is_owner(name: str) -> bool:
+    """Whether an Opaque with this qualified name is a container that owns heap memory."""
+    scope, _, template = name.partition("<")[0].rpartition("::")
+    return bool(scope and _OWNERS.fullmatch(template)) or (
+        scope == "Eigen" and template in ("Matrix", "Array")
+    )
+
+
+def recognise(info: DebugInfo, die: Die) -> Known | None:
+    if die.tag not in dwarf.RECORDS or dwarf.is_hollow(die):
+        return None
+    file = info.place(die)[0] or ""
+    template, _, arguments = dwarf.name(die).partition("<")
+    origin, library = library_at(file), is_library(file)
+    if template in ("__half", "__nv_bfloat16") or (library and template in ("half", "bfloat16")):
+        return Known("bfloat" if "bfloat" in template else "half")
+    # What NVRTC or nvcc's front end declares by itself has no file.
+    if _VECTOR.fullmatch(template) and (not file or origin in ("CUDA", "cuferry")):
+        return Known("tuple")
+    if not file and not template and [field.name for field in info.body(die).fields] == ["f", "d"]:
+        return Known("method")
+    if not file and template.startswith("_Complex_"):
+        return Known("opaque" if "long" in template else "complex")
+    if template == "complex" and (library or origin == "cuferry"):
+        return Known("complex") if arguments in ("float>", "double>") else None
+    if origin == "cuferry" and file.endswith("/views.h"):
+        return _view(info, die, template)
+    if not library:
+        return None
+    if _OWNERS.fullmatch(template):
+        return Known("opaque")
+    if template == "array" and (storage := _storage(info, die)):
+        return Known("array", dwarf.linked(storage), "value_type", dwarf.shape(storage))
+    return _eigen(info, die, template) if origin == "Eigen" else None
+
+
+def _view(info: DebugInfo, die: Die, template: str) -> Known | None:
+    match template:
+        case "columns":
+            return Known("columns", None, "value_type")  # No member has the element's type.
+        case "span" | "matrix" | "vector":
+            data = dwarf.bare(dwarf.linked(info.body(die).fields[0].die))
+            return Known(template, dwarf.linked(data), "value_type")
+    return None
+
+
+def _eigen(info: DebugInfo, die: Die, template: str) -> Known | None:
+    if template in ("Quaternion", "Transform", "Translation"):
+        return recognise(info, dwarf.bare(dwarf.linked(info.body(die).fields[0].die)))
+    numbers = _EIGEN_NUMBERS.search(dwarf.name(die))
+    if template not in ("Matrix", "Array") or not numbers:
+        return None
+    rows, columns, options, *most = map(int, numbers.groups())
+    if min(most) < 0:
+        return Known("opaque")
+    storage = _storage(info, die)
+    if storage is None or [rows, columns] != most:
+        return None
+    if 1 in (rows, columns):
+        return Known("array", dwarf.linked(storage), "Scalar", (rows * columns,))
+    order: Order = "C" if options & _ROW_MAJOR else "F"
+    return Known("array", dwarf.linked(storage), "Scalar", (rows, columns), order)
+
+
+def _storage(info: DebugInfo, die: Die | None) -> Die | None:
+    """The C array inside a nest of structs that each have one member."""
+    while die is not None and die.tag in dwarf.RECORDS and len(fields := info.body(die).fields) == 1:
+        die = dwarf.bare(dwarf.linked(fields[0].die))
+    return die if die is not None and die.tag == "DW_TAG_array_type" else None

@@ -1,0 +1,1 @@
+"""The commands `check`, `lint`, `gen` and `info`, and the findings and reports that they share."""

@@ -1,0 +1,121 @@
+"""Ask every side about one file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from cuferry.compile.cache import Built
+from cuferry.compile.process import side_by_side
+from cuferry.errors import CompileError
+from cuferry.reflect.describe import Description, describe
+
+from .results import shown
+from .sides import WRAPPER, Plan, Side
+
+Progress = Callable[[str], None]
+
+_CUDA_WORDS = re.compile(
+    r"__(host|device|global|constant|shared|forceinline|align|half|nv_\w+)|<<<|\b(threadIdx|blockIdx|dim3|cuda[A-Z]\w+)\b"
+    r"|\b(u?(char|short|int|long|longlong)|float|double)[1-4]\b"
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """What one side makes of the file."""
+
+    side: Side
+    built: Built[Description]
+
+    @property
+    def description(self) -> Description:
+        return self.built.value
+
+
+def look(
+    side: Side, file: str, names: Sequence[str], hints: Sequence[str] = (), *, all_structs: bool = False
+) -> View:
+    """Raises CompileError with the side's diagnostics."""
+    try:
+        return View(side, describe(side.job(file), names=names, hints=hints, defined_in=[file] * all_structs))
+    except CompileError as error:
+        log = str(error).partition("\n")[2]
+        log = re.sub(rf"(?m)^(In file included| +) from {WRAPPER}:\d[:,]\n", "", log).replace(
+            WRAPPER, shown(file)
+        )
+        raise CompileError(f"{side.label} could not compile it:\n{log}") from None
+
+
+def inspect(file: str, plan: Plan, names: Sequence[str], progress: Progress) -> tuple[list[View], list[str]]:
+    """Each side's view, the host's first, and remarks on who was asked. With no `names`, of every struct."""
+    remarks: list[str] = []
+    wanted = list(names)
+    hints: list[str] = []
+
+    def ask(side: Side, *, discover: bool = not names) -> View:
+        view = look(side, file, wanted, hints, all_structs=discover and not side.on_gpu)
+        progress(f"{shown(file)}: {side.label}")
+        return view
+
+    def ask_or_replace(both: tuple[Side, Side | None]) -> View | None:
+        side, stand_in = both
+        try:
+            return ask(side)
+        except CompileError as error:
+            if side.tool.kind != "host" or plan.others[0].on_gpu or not _is_cuda_source(file, str(error)):
+                raise
+        remarks.append(
+            f"{side.label} cannot read the CUDA in {shown(file)}, so the host is nvcc's host pass."
+        )
+        return ask(stand_in) if stand_in else None
+
+    pending = [*plan.hosts, *((side, None) for side in plan.others)]
+    while (first := ask_or_replace(pending.pop(0))) is None:
+        pass
+    if names and not first.description.types and not plan.hosts and len(plan.others) <= 2:
+        return [first], remarks
+    wanted, hints = wanted or list(first.description.types), first.description.probed
+    views = [first, *filter(None, side_by_side(ask_or_replace, pending, most_at_once()))]
+
+    # A host side may see structs that the first does not, such as those under `#ifdef __CUDACC__`.
+    known = set(wanted)
+    wanted = list(dict.fromkeys([*wanted, *(name for view in views for name in view.description.types)]))
+
+    def complete(view: View) -> View:
+        old = view.description
+        if all(name in known or name in old.types or name in old.missing for name in wanted):
+            return view
+        new = ask(view.side, discover=False)
+        if not view.side.on_gpu:
+            new.description.missing = old.missing
+        return new
+
+    return side_by_side(complete, views, most_at_once()), sorted(remarks)
+
+
+def most_at_once() -> int:
+    """Every architecture of every set of flags is a side, and there can be more than memory has room for."""
+    return max(len(os.sched_getaffinity(0)), 3)
+
+
+def inspect_again(
+    views: Sequence[View], sides: Sequence[Side], file: str, known: Mapping[Side, View]
+) -> list[View]:
+    """The views of the same types from changed `sides`, or of a changed file."""
+
+    def ask(both: tuple[View, Side]) -> View:
+        view, side = both
+        return known.get(side) or look(side, file, list(view.description.types), view.description.probed)
+
+    return side_by_side(ask, list(zip(views, sides, strict=True)), most_at_once())
+
+
+def _is_cuda_source(file: str, log: str) -> bool:
+    """Whether the host compiler's first complaint is about CUDA, and not about a missing file."""
+    complaint = re.search(r"error: .*(\n.*)?", log)
+    if file.endswith(".cu"):
+        return True
+    return complaint is not None and "fatal error" not in log and bool(_CUDA_WORDS.search(complaint[0]))

@@ -1,0 +1,105 @@
+"""Which of C++'s, CUDA's and Eigen's types <cuferry/cuferry.h> knows, and how types are spelled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+
+from cuferry.reflect.clang import Cursor, CursorKind, Type, TypeKind
+
+_INTEGERS = (
+    "CHAR_U UCHAR CHAR16 CHAR32 USHORT UINT ULONG ULONGLONG CHAR_S SCHAR WCHAR SHORT INT LONG LONGLONG"
+)
+INTEGERS = frozenset(TypeKind[name] for name in _INTEGERS.split())
+_SCALARS = INTEGERS | {TypeKind.BOOL, TypeKind.FLOAT, TypeKind.DOUBLE, TypeKind.ENUM}
+_CUDA_NUMBER = re.compile(
+    r"(u?(char|short|int|long|longlong)|float|double)[1-4](_(16|32)a)?|dim3|__half2?|__nv_bfloat162?"
+)
+_COMPLEX = ("std::complex", "cuferry::complex")
+_KEYWORDS = "bool char char8_t char16_t char32_t wchar_t short int long signed unsigned float double void"
+_GLOBAL_NAMES = frozenset(
+    [*_KEYWORDS.split(), "const", "volatile", "true", "false", "noexcept", "nullptr", "std", "cuferry"]
+)
+_FIRST_NAME = re.compile(r"'.*?'|(?<![\w:])[A-Za-z]\w*")
+
+SMART_POINTERS = ("std::unique_ptr", "std::shared_ptr", "std::weak_ptr")
+EIGEN_DENSE = ("Eigen::Matrix", "Eigen::Array")
+EIGEN_GEOMETRY = tuple(
+    f"Eigen::{name}" for name in ("Quaternion", "Transform", "AlignedBox", "AngleAxis", "Rotation2D")
+)
+STANDARD_PLAIN = ("std::bitset", "std::chrono::duration", "std::chrono::time_point")
+
+
+def template_name(type: Type) -> str:
+    """The qualified name of a record, without template arguments or the library's inline namespaces."""
+    cursor = type.get_declaration()
+    names = [cursor.spelling]
+    while (cursor := cursor.semantic_parent) is not None and cursor.kind != CursorKind.TRANSLATION_UNIT:
+        if cursor.spelling and not cursor.spelling.startswith(("_", "THRUST_")):
+            names.append(cursor.spelling)
+    return "::".join(reversed(names))
+
+
+def is_number(type: Type) -> bool:
+    """Whether the header's `is_number` holds."""
+    if type.kind != TypeKind.RECORD:
+        return type.kind in _SCALARS or bare_name(type) == "char8_t"
+    name = template_name(type)
+    return bool(_CUDA_NUMBER.fullmatch(name)) or (name in _COMPLEX and is_number(argument(type, 0)))
+
+
+def only_numbers(type: Type) -> bool:
+    """Whether all of a type's bytes are numbers, whoever may access them."""
+    type = without_extents(type)
+    if type.kind != TypeKind.RECORD:
+        return is_number(type) or type.kind in (TypeKind.VECTOR, TypeKind.EXTVECTOR)
+    parts = [*type.get_bases(), *type.get_fields()]
+    return virtual_method(type) is None and all(only_numbers(part.type.get_canonical()) for part in parts)
+
+
+def virtual_method(type: Type) -> Cursor | None:
+    return next((method for method in type.get_methods() if method.is_virtual_method()), None)
+
+
+def argument(type: Type, index: int) -> Type:
+    return type.get_template_argument_type(index).get_canonical()
+
+
+def without_extents(type: Type) -> Type:
+    while type.kind == TypeKind.CONSTANTARRAY:
+        type = type.get_array_element_type().get_canonical()
+    return type
+
+
+def extents(type: Type) -> str:
+    if type.kind != TypeKind.CONSTANTARRAY:
+        return ""
+    return f"[{type.get_array_size()}]{extents(type.get_array_element_type().get_canonical())}"
+
+
+def name_of(type: Type) -> str:
+    """A type as its user would write it at global scope."""
+    text = str(type.spelling).replace("(anonymous namespace)::", "")
+    return re.sub(r" (?=[*&])", "", text.replace("std::basic_string<char>", "std::string"))
+
+
+def bare_name(type: Type) -> str:
+    """The name without the type's own qualifiers."""
+    if type.kind == TypeKind.POINTER:
+        return re.sub(r"(?<=\*)( ?(const|volatile|__restrict(__)?))+$", "", name_of(type))
+    return re.sub(r"^((const|volatile) )+", "", name_of(type))
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(re.search(r"\((unnamed|anonymous|lambda) ", name))
+
+
+def anchored(name: str, hidden: Container[str] = ()) -> str:
+    """A name that means the same inside namespace cuferry, all of whose own names are in lower case."""
+
+    def anchor(match: re.Match[str]) -> str:
+        word = match[0]
+        known = word in _GLOBAL_NAMES or word.startswith("'") or _CUDA_NUMBER.fullmatch(word)
+        return f"::{word}" if word in hidden or (word[0].islower() and not known) else word
+
+    return name if name.startswith(("std::remove_", "decltype(")) else _FIRST_NAME.sub(anchor, name)

@@ -1,0 +1,127 @@
+"""Parse a header until every template that the named types reach has been instantiated."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cuferry.errors import ArgumentError, CompileError, DeclarationError, ToolchainError
+from cuferry.reflect import clang
+from cuferry.reflect.clang import Cursor, CursorKind
+
+from . import cpp_types
+from .choices import Choices
+from .reader import Reader
+from .records import Problem, Record
+
+_ROOT = "cuferry_root_"
+_RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL, CursorKind.CLASS_TEMPLATE)
+_MOST_ROUNDS = 24
+
+
+@dataclass(frozen=True)
+class Source:
+    """`marked` holds, for `is_plain` and `column_list`, the structs that the source has already given one."""
+
+    records: dict[str, Record]
+    problems: list[Problem]
+    marked: dict[str, set[str]]
+    uses_eigen: bool
+    files: list[Path]
+
+
+def read(header: Path, names: Sequence[str], choices: Choices, flags: Sequence[str]) -> Source:
+    if not header.is_file():
+        raise CompileError(f"{header}: no such file.")
+    for text in (*names, str(header.resolve())):
+        if not text.strip() or any(character in text for character in '"\n\r'):
+            raise ArgumentError(f"{text!r} cannot be written in C++ source.")
+    parser = _Parser(header, names, flags)
+    instances: list[str] = []
+    for _ in range(_MOST_ROUNDS):
+        unit = parser.parse(instances)
+        top = list(unit.cursor.get_children())
+        roots = [
+            cursor.underlying_typedef_type.get_canonical()
+            for cursor in top
+            if cursor.kind == CursorKind.TYPE_ALIAS_DECL and cursor.spelling.startswith(_ROOT)
+        ]
+        marked = {trait: set(_specialised(top, trait)) for trait in ("is_plain", "column_list")}
+        reader = Reader(
+            choices, marked["is_plain"], dict(zip(map(cpp_types.bare_name, roots), names, strict=True))
+        )
+        for name, type in zip(names, roots, strict=True):
+            reader.read(name, type)
+        if not reader.uninstantiated:
+            if all(problem.level == "note" for problem in reader.problems):
+                choices.require_all_used()
+            files = {
+                Path(each.include.name).resolve() for each in unit.cursor.translation_unit.get_includes()
+            }
+            return Source(reader.records, reader.problems, marked, reader.uses_eigen, sorted(files))
+        instances += reader.uninstantiated
+    raise DeclarationError(f"{instances[-1][:200]} reaches ever more instances of a template. Use --skip.")
+
+
+class _Parser:
+    def __init__(self, header: Path, names: Sequence[str], flags: Sequence[str]) -> None:
+        self.header, self.names, self.flags = header, names, flags
+        self.main = header.resolve().with_name("cuferry-gen-input.cpp")
+        self.cuda = header.suffix in (".cu", ".cuh")
+
+    def parse(self, instances: Sequence[str]) -> clang.Unit:
+        # One line a type, so that an error's line tells which is at fault.
+        lines = [f'#include "{self.header.resolve()}"']
+        lines += [
+            f"using {_ROOT}{index} = {name}; static_assert(sizeof({_ROOT}{index}));"
+            for index, name in enumerate(self.names)
+        ]
+        lines += [f"static_assert(sizeof({name}));" for name in instances]
+        text = "\n".join(lines) + "\n"
+        unit = self._parse(text, self.cuda)
+        if not self.cuda and self._header_errors(unit):
+            # A header that only nvcc reads may use `float3` or `__device__` without including anything.
+            try:
+                as_cuda = self._parse(text, True)
+            except ToolchainError:
+                as_cuda = unit
+            if len(self._header_errors(as_cuda)) < len(self._header_errors(unit)):
+                unit, self.cuda = as_cuda, True
+        if errors := self._header_errors(unit):
+            listed = "\n".join(str(error) for error in errors[:10])
+            raise CompileError(
+                f"{self.header} does not compile. Flags such as -I and -D go after `--`.\n{listed}"
+            )
+        for error in unit.errors:
+            wanted = [*self.names, *instances]
+            name = wanted[min(max(error.line - 2, 0), len(wanted) - 1)]
+            nearest = difflib.get_close_matches(name, sorted(set(_record_names(unit.cursor))), 1, 0.5)
+            hint = f" Did you mean {nearest[0]}?" if nearest and nearest != [name] else ""
+            raise ArgumentError(f"{self.header} defines no type `{name}`: {error.message}.{hint}")
+        return unit
+
+    def _parse(self, text: str, cuda: bool) -> clang.Unit:
+        return clang.parse(self.main, self.flags, cuda=cuda, text=text, skip_bodies=True)
+
+    def _header_errors(self, unit: clang.Unit) -> list[clang.Diagnostic]:
+        return [error for error in unit.errors if error.file != os.fspath(self.main)]
+
+
+def _specialised(top: Sequence[Cursor], trait: str) -> Iterator[str]:
+    for cursor in top:
+        if cursor.kind == CursorKind.STRUCT_DECL and cursor.spelling == trait:
+            type = cursor.type.get_canonical()
+            if cpp_types.template_name(type) == f"cuferry::detail::{trait}":
+                yield cpp_types.bare_name(cpp_types.argument(type, 0))
+
+
+def _record_names(scope: Cursor, prefix: str = "") -> Iterator[str]:
+    for cursor in scope.get_children():
+        if cursor.kind in (*_RECORDS, CursorKind.NAMESPACE) and not cursor.location.is_in_system_header:
+            name = prefix + cursor.spelling
+            if cursor.kind != CursorKind.NAMESPACE:
+                yield name
+            yield from _record_names(cursor, f"{name}::" if cursor.spelling else prefix)

@@ -1,0 +1,275 @@
+"""Calls and launches. The user's own functions are run in place; any other may change what it is given."""
+
+import itertools
+from collections.abc import Sequence
+
+from cuferry.tools.lint.flow import containers, runtime
+from cuferry.tools.lint.flow.events import Launch, Trace
+from cuferry.tools.lint.flow.machine import Frame, Result
+from cuferry.tools.lint.flow.memory import Block, Place, Pointer, Space, either
+from cuferry.tools.lint.flow.polynomials import Number, size_of
+from cuferry.tools.lint.flow.statements import Statements
+from cuferry.tools.lint.source.cpp_type import CppType
+from cuferry.tools.lint.source.tree import FUNCTIONS, Kind, Node
+
+# Past these, a helper is treated as unseen code. It is still checked on its own.
+_DEEPEST_CALL = 6
+_MOST_STEPS = 40_000
+
+_LAUNCHERS = {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}
+_DEREFERENCES = {
+    *("memcpy", "memmove", "memset", "memcmp", "strcpy", "strncpy", "strlen", "fread", "fwrite", "qsort"),
+    *("free", "copy", "copy_n", "fill", "fill_n", "iota", "sort", "accumulate", "max_element", "min_element"),
+    *("equal", "transform", "generate", "reverse", "vector", "assign", "insert"),
+}
+
+
+class Interpreter(Statements):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
+        self.helpers: dict[Node, Node] = {}
+        """Each host function that was called, and its first call."""
+
+    def run(self, function: Node, variables: Sequence[Node] = ()) -> None:
+        """Run a function on unknown arguments, with the global `variables` at their initial values."""
+        this = Pointer.into(Block(), function.owner) if function.takes_this else None
+        self.frames.append(Frame(function, this=this))
+        for variable in variables:
+            if variable.initializer and variable.type.is_number and not variable.qualifiers:
+                self.store.remember(self.variable(variable), self.number(variable.initializer))
+        self.frame.variables = self._bind(function, [])
+        self._body(function)
+
+    def call(self, node: Node) -> Result:
+        callee, arguments = node.target, node.arguments
+        if callee is None or callee.kind not in FUNCTIONS:
+            is_launch = any(child.name == "__cudaPushCallConfiguration" for child in node.operands[1:2])
+            return self._launch(node, None, arguments) if is_launch else self._unseen(node, None, arguments)
+        if callee.kind == Kind.CONSTRUCTOR:
+            return self._construct(node, callee, arguments)
+        if callee.takes_this:
+            return self._method(node, callee, arguments)
+        if "global" in callee.qualifiers:
+            return self._launch(node, callee, arguments)
+        # A C library's function may be declared anywhere, so only a body shows that it is the user's own.
+        if callee.is_library or not callee.body:
+            modelled = runtime.call(self, node, callee) or containers.function(self, node, callee)
+            return modelled or self._library(node, callee, arguments)
+        return self._helper(node, callee, arguments, None)
+
+    def _library(self, node: Node, callee: Node, arguments: list[Node]) -> Result:
+        name = callee.name
+        if name in ("move", "forward") and len(arguments) == 1:
+            return self.evaluate(arguments[0])
+        if name in ("min", "max") and len(arguments) == 2 and node.type.is_integer:
+            return self.arithmetic.apply(name, *map(self.number, arguments))
+        if name == "swap" and len(arguments) == 2 and arguments[0].type.is_pointer:
+            places = [self.place(argument) for argument in arguments]
+            values = [self.load(*pair) for pair in zip(places, arguments, strict=True)]
+            for place, value in zip(places, reversed(values), strict=True):
+                self.write(place, value)
+            return self.anything(node.type)
+        if name in _LAUNCHERS and len(arguments) > 3 and not self.launch:
+            return self._launch_by_address(node, arguments[0].uncast, self.pointer(arguments[3]))
+        return self._unseen(node, callee, arguments)
+
+    def _construct(self, node: Node, constructor: Node, arguments: list[Node]) -> Result:
+        if made := containers.construct(self, node):
+            return made
+        place = self.temporary()
+        if constructor.copies and len(arguments) == 1:
+            self._copy(place, arguments[0], constructor)
+        elif constructor.is_library:
+            self._unseen(node, constructor, arguments)
+        else:
+            self._helper(node, constructor, arguments, Pointer(place, node.type))
+        return place
+
+    def _copy(self, target: Place, node: Node, operation: Node) -> None:
+        source = self.place(node)
+        self.touch(source, node.bare)
+        if operation.is_library and operation.owner.library_name != "thrust::device_ptr":
+            self.store.forget(target)
+        else:
+            self.store.assign(target, source)
+
+    def _method(self, node: Node, callee: Node, arguments: list[Node]) -> Result:
+        member = node.operands[0].bare if node.operands else node
+        is_operator = callee.name.startswith("operator") and len(arguments) > len(callee.parameters)
+        if is_operator:
+            written, place, arguments = arguments[0], self.place(arguments[0]), arguments[1:]
+        elif member.kind == Kind.MEMBER_REF_EXPR:
+            written, place = member.operands[0] if member.operands else member, self.owner(member)
+        else:
+            return self._unseen(node, callee, arguments)
+        if callee.copies and len(arguments) == 1:
+            self._copy(place, arguments[0], callee)
+            self.touch(place, written.bare)
+            return place
+        if not callee.is_library:
+            this = self.frame.this if callee.owner.is_lambda else Pointer(place, callee.owner)
+            return self._helper(node, callee, arguments, this)
+        kind = written.bare.type
+        kind = kind.target if kind.is_pointer and kind.target else kind
+        if result := containers.method(self, node, callee.name, place, kind, arguments):
+            return result
+        if not callee.cursor.is_const_method() and not containers.keeps_shape(callee.name, arguments):
+            self.escape(place)
+        return self._unseen(node, callee, arguments)
+
+    def _helper(self, node: Node, callee: Node, arguments: list[Node], this: Pointer | None) -> Result:
+        if callee.body and callee.runs_on_host and not self.launch and not callee.is_closure:
+            self.helpers.setdefault(callee, node)
+        if not self._can_enter(callee) or (callee.takes_this and callee.cursor.is_virtual_method()):
+            if this and not callee.cursor.is_const_method():
+                self.escape(this.place)
+            return self._unseen(node, callee, arguments)
+        return self._enter_function(Frame(callee, node, this, self._bind(callee, arguments)), node.type)
+
+    def _can_enter(self, function: Node) -> bool:
+        if not function.body or len(self.frames) >= _DEEPEST_CALL or self.steps > _MOST_STEPS:
+            return False
+        return all(frame.function is not function for frame in self.frames)
+
+    def _bind(self, function: Node, arguments: Sequence[Node]) -> dict[Node, Place]:
+        variables = {}
+        for parameter, argument in itertools.zip_longest(function.parameters, arguments):
+            if parameter is None:
+                self.evaluate(argument)
+            elif parameter.type.is_reference:
+                variables[parameter] = self.place(argument) if argument else Place(Block())
+            else:
+                room = None if parameter.type.is_array else size_of(parameter.type)
+                place = variables[parameter] = self.temporary(parameter, room)
+                if argument:
+                    self.initialize(place, parameter.type, argument)
+                elif not parameter.type.is_record:
+                    self.store.remember(place, self.anything(parameter.type, parameter.name))
+        return variables
+
+    def _enter_function(self, frame: Frame, kind: CppType) -> Result:
+        self.frames.append(frame)
+        self._body(frame.function)
+        self.frames.pop()
+        self.resume(self.fork(), *(store for store, _ in frame.returns))
+        results = [result for _, result in frame.returns if result is not None]
+        if results and all(result == results[0] for result in results):
+            return results[0]
+        if kind.is_record or frame.function.result.is_reference:
+            return Place(Block())
+        values = [result for result in results if not isinstance(result, Place)]
+        merged = values[0] if values else None
+        for value in values[1:]:
+            merged = merged and either(merged, value)
+        return merged or self.anything(kind)
+
+    def _body(self, function: Node) -> None:
+        this = self.frame.this
+        if function.kind == Kind.CONSTRUCTOR and this:
+            for before, value in itertools.pairwise(function.children):
+                if before.kind == Kind.MEMBER_REF and value.is_expression and (member := before.target):
+                    if member.type.is_reference:
+                        self.lend(member.type, value)
+                    else:
+                        self.initialize(this.place.member(member), member.type, value)
+                elif before.kind in (Kind.TYPE_REF, Kind.TEMPLATE_REF) and value.is_expression:
+                    self.store.assign(this.place, self.place(value))
+        if function.body:
+            self.execute(function.body)
+
+    def _unseen(self, node: Node, callee: Node | None, arguments: list[Node]) -> Result:
+        is_library = callee is not None and callee.is_library
+        parameters = [parameter.type for parameter in callee.parameters] if callee else []
+        if self.launch:
+            dereferences = callee is not None and "printf" not in callee.name
+        else:
+            dereferences = (
+                callee is not None and is_library and callee.name in _DEREFERENCES and callee.is_standard
+            )
+        for argument, parameter in itertools.zip_longest(arguments, parameters[: len(arguments)]):
+            result = self.evaluate(argument)
+            if argument.type.is_lambda:
+                self._maybe_call(argument)
+            is_reference = parameter is not None and parameter.is_reference
+            target = parameter.target if parameter else None
+            is_writable = target is None or not target.is_const
+            if isinstance(result, Place) and is_reference and is_writable and not argument.type.is_array:
+                self.touch(result, argument.bare)
+                self.escape(result)
+            elif not argument.type.is_record and isinstance(value := self.load(result, argument), Pointer):
+                if dereferences:
+                    self.touch(value.place, node)
+                if is_writable or is_reference:
+                    self.escape(value.place)
+                if not is_library and value.block.space is Space.HOST and "egister" in node.name:
+                    value.block.space = Space.UNKNOWN
+        if not is_library and not self.launch:
+            self.store.drop_where(lambda block: block.is_static)
+            self.unchecked.clear()
+        if node.type.is_record or (callee and callee.result.is_reference):
+            return Place(Block())
+        return self.anything(node.type, node.name)
+
+    def _maybe_call(self, closure: Node) -> None:
+        """Unseen code may call a host lambda that it is given."""
+        for cursor in closure.type.methods:
+            function = closure.tree.declaration(cursor)
+            if function.name == "operator()" and not function.qualifiers and self._can_enter(function):
+                skipped = self.fork()
+                frame = Frame(function, None, self.frame.this, self._bind(function, []))
+                self._enter_function(frame, function.result)
+                self.resume(skipped, self.fork())
+
+    def _launch(self, node: Node, kernel: Node | None, arguments: list[Node]) -> Result:
+        if self.launch or kernel is None:
+            places = [
+                self.place(a) if a.type.is_record else self.materialize(self.value(a)) for a in arguments
+            ]
+            kinds = [argument.type for argument in arguments]
+        else:
+            places = list(self._bind(kernel, arguments).values())
+            kinds = [parameter.type for parameter in kernel.parameters]
+        if not self.launch:
+            self._run_kernel(
+                Launch(node, self.calls, list(zip(arguments, kinds, strict=False))), kernel, places
+            )
+        return self.anything(node.type)
+
+    def _launch_by_address(self, node: Node, name: Node, addresses: Pointer) -> Result:
+        name = name.operands[0].bare if name.kind == Kind.UNARY_OPERATOR else name
+        kernel = name.target
+        if kernel and kernel.kind == Kind.FUNCTION_DECL:
+            places = []
+            for index in range(len(kernel.parameters)):
+                address = self.store.read(addresses.place.moved(Number.of(index * 8)))
+                places.append(self.temporary())
+                if isinstance(address, Pointer):
+                    self.store.assign(places[-1], address.place)
+            self._run_kernel(Launch(node, self.calls, []), kernel, places)
+        return self.anything(node.type)
+
+    def _run_kernel(self, launch: Launch, kernel: Node | None, places: list[Place]) -> None:
+        self.emit(launch)
+        references = [kind.is_reference for _, kind in launch.arguments]
+        blocks = self.store.reachable(places)
+        for block in blocks:
+            self.use(block, launch.node)
+        for place, is_reference in itertools.zip_longest(places, references):
+            if not is_reference:
+                place.block.space = Space.UNKNOWN
+        suspect = any(
+            b.space in (Space.HOST, Space.SYMBOL) or b.rows or b.home or b.has_bare_size for b in blocks
+        )
+        suspect |= any(references) or any(kind.is_lambda for _, kind in launch.arguments)
+        before, self.launch = self.fork(), launch
+        if suspect and kernel and self._can_enter(kernel) and not kernel.is_huge:
+            variables = dict(zip(kernel.parameters, places, strict=False))
+            self._enter_function(Frame(kernel, launch.node, None, variables), kernel.result)
+        elif suspect:
+            # A kernel that cannot be read is taken to use its pointers.
+            for place in places:
+                if isinstance(pointer := self.store.read(place), Pointer) and not pointer.block.rows:
+                    self.touch(pointer.place, launch.node)
+        self.launch = None
+        self.resume(before)
+        self.store.drop(block for block in blocks if block.space is not Space.HOST)

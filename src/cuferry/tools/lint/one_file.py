@@ -1,0 +1,133 @@
+"""Check one file: run its functions, ask the rules, and place what they find."""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from cuferry.errors import Error
+from cuferry.reflect import clang
+from cuferry.tools.lint.flow.calls import Interpreter
+from cuferry.tools.lint.flow.events import Event, Trace
+from cuferry.tools.lint.rule import Problem
+from cuferry.tools.lint.rules import RULES
+from cuferry.tools.lint.source.tree import FUNCTIONS, Kind, Node, Tree
+from cuferry.tools.lint.targets import Target
+
+# Each operator of a long expression is one more level of the tree.
+_RECURSION_LIMIT = 5000
+_SILENCER = re.compile(rb"(?://|/\*).*?\bcuferry:\s*ignore\b(?:\s*\[([^\]]*)\])?")
+
+
+@dataclass(frozen=True, order=True)
+class Found:
+    """`column` counts characters."""
+
+    file: str
+    line: int
+    column: int
+    rule: str
+    message: str
+    fix: str
+    is_note: bool
+    excerpt: str
+
+
+@dataclass
+class Outcome:
+    """`error` says why the file was not fully checked. `included` holds the real paths of its headers."""
+
+    target: Target
+    found: list[Found] = field(default_factory=list)
+    error: str = ""
+    included: set[str] = field(default_factory=set)
+
+
+def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collection[str] = ()) -> Outcome:
+    """Check the functions of a file, those that they call, and all of those in the real paths `headers`."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    outcome = Outcome(target)
+    wanted = {os.path.realpath(target.path), *headers}
+    failures: list[str] = []
+    try:
+        with open(target.path, "rb"):
+            # Flags that only steer code generation make no new reading.
+            readings = {tuple(clang.arguments(f, cuda=cuda)): (f, cuda) for f, cuda in target.readings()}
+        for flags, cuda in readings.values():
+            unit = clang.parse(target.path, flags, cuda=cuda, instances=True)
+            tree, trace = Tree(unit.cursor), Trace()
+            outcome.included |= tree.included()
+            failures += map(str, unit.errors)
+            failures += _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace)
+            outcome.found = sorted({*outcome.found, *_placed(trace, rules)})
+    except OSError as error:
+        failures.append(f"{error.strerror}.")
+    except Error as error:
+        failures.append(str(error))
+    outcome.error = next(iter(failures), "")
+    return outcome
+
+
+def _run_all(definitions: list[Node], trace: Trace) -> Iterator[str]:
+    """Run each host function on its own, and say why for each that could not be run.
+
+    Helpers in headers turn up as they are called.
+    """
+    variables = [node for node in definitions if node.kind == Kind.VAR_DECL]
+    functions = [node for node in definitions if node.kind in FUNCTIONS and node.runs_on_host]
+    seen = set(functions)
+    for function in functions:
+        interpreter = Interpreter(trace)
+        try:
+            interpreter.run(function, variables if function.name == "main" else ())
+        except RecursionError:
+            yield f"`{function.name}` is nested too deeply to follow."
+        except Exception as error:
+            # C++ has more shapes than were foreseen, and one of them must not cost the other findings.
+            yield f"`{function.name}` could not be followed, which is a bug in cuferry: {error!r}"
+        functions += [helper for helper in interpreter.helpers if helper not in seen]
+        seen.update(interpreter.helpers)
+
+
+def _placed(trace: Trace, rules: Collection[str]) -> Iterator[Found]:
+    """Report a mistake in a helper where it is, and a wrong use of a sound helper at the call."""
+    first: dict[Event, tuple[str, Problem]] = {}
+    for name, rule in RULES.items():
+        if name in rules:
+            for problem in rule.check(trace):
+                first.setdefault(problem.event, (name, problem))
+    blamed: set[tuple[Node, tuple[Node, ...], bool]] = set()
+    lines: set[tuple[str, int, str]] = set()
+    for name, problem in sorted(first.values(), key=lambda pair: len(pair[1].event.calls)):
+        node, calls = problem.event.node, problem.event.calls
+        if any((node, calls[start:], problem.is_note) in blamed for start in range(1, len(calls) + 1)):
+            continue
+        blamed.add((node, calls, problem.is_note))
+        site = problem.at or (*calls, node)[0]
+        key = (site.position.file, site.position.line, name)
+        if key not in lines and site.position.file and not any(_is_silenced(n, name) for n in (*calls, node)):
+            lines.add(key)
+            yield _found(name, problem, site)
+
+
+def _found(rule: str, problem: Problem, site: Node) -> Found:
+    file, line, column, _ = site.position
+    message = problem.message
+    if site is not problem.event.node:
+        message = f"This call leads to {problem.event.node.whereabouts}. {message}"
+    text = site.tree.line(file, line)
+    column = len(text[: column - 1].decode("utf-8-sig", errors="replace")) + 1
+    excerpt = text.decode("utf-8-sig", errors="replace").strip()
+    return Found(file, line, column, rule, message, problem.fix, problem.is_note, excerpt[:200])
+
+
+def _is_silenced(node: Node, rule: str) -> bool:
+    """By a comment on any line of the call, or alone on the line above it."""
+    file, lines = node.position.file, node.lines
+    texts = [node.tree.line(file, number) for number in lines]
+    above = node.tree.line(file, lines.start - 1)
+    if above.lstrip().startswith((b"//", b"/*")):
+        texts.append(above)
+    comments = filter(None, map(_SILENCER.search, texts))
+    return any(c[1] is None or rule.encode() in c[1].replace(b",", b" ").split() for c in comments)

@@ -1,0 +1,50 @@
+"""A number of bytes that is multiplied by the element size again."""
+
+from collections.abc import Iterator
+
+from cuferry.tools.lint.flow.events import Allocation, Sized, Trace
+from cuferry.tools.lint.flow.polynomials import Number, SizeOf
+from cuferry.tools.lint.rule import Problem, rule
+
+
+@rule("element-size-twice", "A size or an offset that is already in bytes is scaled by the element size.")
+def check(trace: Trace) -> Iterator[Problem]:
+    for call in trace.of(Sized):
+        for size in (call.size, *(side.pitch for side in call.sides)):
+            if size and (unit := _second_unit(size.number)):
+                effect = "allocates" if isinstance(call, Allocation) else "covers"
+                yield Problem(
+                    call,
+                    f"{size} multiplies a number of bytes by `{unit.text}`, so the call {effect} "
+                    f"{unit.size} times as much as the data needs.",
+                    "Apply `sizeof` once.",
+                )
+        if call.height and (unit := call.height.number.unit):
+            yield Problem(
+                call,
+                f"The height {call.height} is scaled by `{unit.text}` as well as the width, so the call "
+                f"covers {unit.size} times too many rows.",
+                "Give the height in rows. Only the width and the pitches are in bytes.",
+            )
+        for side in call.sides:
+            if unit := _second_unit(side.pointer.place.offset):
+                yield Problem(
+                    call,
+                    f"{side} adds a number of bytes to a typed pointer, which scales it by {unit.size} "
+                    "again. The call lands on the wrong elements, or outside the allocation.",
+                    "Add a number of elements, or cast the pointer to `char*` first.",
+                )
+
+
+def _second_unit(number: Number) -> SizeOf | None:
+    for product, coefficient in number.terms.items():
+        units = [factor for factor in product if factor.in_bytes]
+        sizes = [unit for unit in units if isinstance(unit, SizeOf) and unit.size]
+        if len(units) < 2 or not sizes:
+            continue
+        small, large = min(sizes, key=lambda unit: unit.size), max(sizes, key=lambda unit: unit.size)
+        # `8 * sizeof(int)` is a number of bits, which may well be a count.
+        counts_bits = coefficient % 8 == 0 and len(sizes) > 1 and small.text != large.text and large.of_number
+        if not counts_bits:
+            return small
+    return None
