@@ -151,3 +151,9 @@ def test_enums_that_mean_the_same(ours, theirs):
 def test_enums_that_do_not(ours, theirs, words):
     assert words in difference(Span(phases(ours)), Span(phases(theirs)))
     assert difference(phases(theirs), phases(ours))
+
+
+def test_the_first_side_can_have_another_name():
+    ours = Struct("P", (Member("kernel", F32, 0),), 4, 4)
+    assert difference(F32, I64, "target").startswith("The target has float but the value has int64_t.")
+    assert "P.kernel is in the member but not in" in difference(ours, thing(), "member")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..types import scalars
+from ..types.differences import MEMBER_POINTER
 from ..types.tree import (
     Array,
     Columns,
@@ -31,7 +32,6 @@ from .recognition import Known, recognise
 from .survey import Survey
 
 VOID = Opaque("void", 0, 1)
-MEMBER_POINTER = "pointer to member"
 
 _KINDS: dict[int, Kind] = {
     2: "bool",

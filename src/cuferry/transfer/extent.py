@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from itertools import product
 from math import gcd, prod
@@ -76,12 +75,12 @@ class Extent:
 
     def viewed_as(self, element: Type, wanted_by: str = "kernel") -> Extent:
         """The same memory as elements of another type, into which its last dimensions may fold."""
-        problem = difference(element, self.element)
+        problem = difference(element, self.element, wanted_by)
         if isinstance(element, Opaque) and not element.size:
             return self
         viewed = self if problem is None else self._folded(element)
         if viewed is None:
-            raise ArgumentError(re.sub(r"(?<=[Tt]he )kernel", wanted_by, problem or ""))
+            raise ArgumentError(problem)
         align = max(element.align, 1)
         if viewed.nbytes and viewed.start % gcd(align, element.size):
             raise ArgumentError(

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cuferry.reflect.dwarf import Place
+from cuferry.types.differences import Pair, Step, as_structs, leaves, shared_members
 from cuferry.types.scalars import VECTORS
 from cuferry.types.tree import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector, children
 
 from . import remedies
-from .differences import Comparison, Pair, leaves, lone_members, shared_members
+from .comparison import Comparison
 from .flag_causes import Cause, Switches, macro_name
 from .inspection import View
 from .remedies import FlagChange, Remedy, quoted
@@ -54,7 +55,7 @@ class Diagnosis:
         if pair.device.file is None and pair.device.name in VECTORS and pair.host.file:
             return [self._stand_in(pair, True)]
         found = []
-        for member in lone_members(pair):
+        for member in (step.member for step in self._comparison.members(pair, "member")):
             struct = pair.host if pair.host.member(member.name) else pair.device
             cause = self._switches.explain([_place(member), _place(struct)], member, struct)
             found.append(cause or self._unexplained(pair))
@@ -67,9 +68,9 @@ class Diagnosis:
 
     def _of_member(self, pair: Pair, ours: Member, theirs: Member) -> Iterator[Cause]:
         ends = leaves(ours.type, theirs.type)
-        structs = self._comparison.as_structs(ends)
+        structs = as_structs(ends, exact=True)
         places = self._places(pair, ours, theirs)
-        retyped = self._comparison.differs_in_type(ours, theirs)
+        retyped = Step(pair, ours.name) in self._comparison.members(pair, "type")
         foreign = structs and not self._is_own(structs) and self._comparison.first(structs)
         if (retyped or foreign) and _holds(ends.device, "long double") and _holds(ends.host, "long double"):
             text = (

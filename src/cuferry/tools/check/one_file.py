@@ -10,10 +10,11 @@ from cuferry.compile import discovery
 from cuferry.compile.cache import Built, merged
 from cuferry.errors import Error
 from cuferry.reflect.describe import struct_names
+from cuferry.types.differences import as_struct
 
 from . import wording
 from .causes import Diagnosis
-from .differences import Comparison, as_struct
+from .comparison import Comparison
 from .inspection import Progress, View, inspect
 from .notes import notes
 from .proofs import Prover, attempts

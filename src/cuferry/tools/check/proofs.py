@@ -13,7 +13,7 @@ from cuferry.errors import CompileError, ToolchainError
 from cuferry.reflect.dwarf import Place
 from cuferry.types.tree import Struct, reachable
 
-from .differences import Comparison
+from .comparison import Comparison
 from .flag_causes import Cause
 from .inspection import Progress, View, inspect_again
 from .remedies import FlagChange, Remedy

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from cuferry.types.differences import Difference, Pair, as_struct
 from cuferry.types.tree import Array, Struct, Type, Vector, reachable
 
-from .differences import Comparison, Difference, Pair, as_struct
+from .comparison import Comparison
 from .inspection import View
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cuferry.types.differences import Difference, Pair, Step, leaves, shared_members
 from cuferry.types.enumerators import clash
 from cuferry.types.tree import Enum, Member, Scalar, Struct
 
 from .causes import UNKNOWN
-from .differences import Difference, Pair, Step, leaves, shared_members
 from .flag_causes import Cause
 from .inspection import View
 from .proofs import Outcome
