@@ -35,6 +35,19 @@ __global__ void swap_hits(span<Track> t) {
     t[0].hits = t[1].hits;
     t[1].hits = first;
 }
+__global__ void share_hits(span<Track> t) { t[1].hits = t[0].hits; }
+__global__ void swap_bytes(void* two, size_t size) {
+    for (char *at = (char*)two, *end = at + size; at != end; ++at) {
+        const char first = *at;
+        *at = at[size], at[size] = first;
+    }
+}
+__global__ void fill_bytes(void* to, size_t size, char byte) {
+    while (size) ((char*)to)[--size] = byte;
+}
+__global__ void sum_bytes(const void* of, size_t size, long long* out) {
+    while (size) *out += ((const unsigned char*)of)[--size];
+}
 __global__ void offset_parent(span<Track> t, int i, long long bytes) {
     t[i].parent = (Track*)((char*)t.data() + bytes);
 }

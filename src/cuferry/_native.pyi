@@ -1,13 +1,14 @@
 """The extension, built from native/. Streams and addresses are integers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from .types.tree import Type
 
 _Array: TypeAlias = np.ndarray[Any, Any]
+_Class: TypeAlias = type[Any]
 _T = TypeVar("_T")
 
 class Device:
@@ -107,13 +108,59 @@ class Handle:
     def __init__(self, block: Block, key: Node | None, start: int, head: bytes) -> None: ...
     def _set_head(self, head: bytes, version: int) -> None: ...
 
+_Member: TypeAlias = tuple[str, Node, int, int, int, int | None]
+"""A name, a node and an offset; for a bit-field its first bit in that byte and its width, or else two zeros;
+and for a counted run the index of the member that holds its length."""
+
 class Node:
+    """A type as the walks know it. Make the nodes of some types with `new_node`, call one `as_` method on
+    each, in any order, and then give them all to `finish_nodes`."""
+
     type: Type
     flat: bool
+    """Whether it has no pointer."""
     is_view: bool
-    def define(self, plan: object) -> None: ...
+    def as_number(self, dtype: np.dtype[Any], names: dict[int, Any] | None = None) -> None:
+        """A scalar or, with `names`, an enum whose values come back as those objects."""
+    def as_record(
+        self,
+        members: Sequence[_Member],
+        cls: _Class | None,
+        dtype: np.dtype[Any] | None,
+        frozen: bool = False,
+    ) -> None:
+        """Members at offsets. They come back in a `cls`, or with none as a NumPy record.
+
+        With a `dtype`, many cross as a structured array. A `frozen` object is replaced, not written into.
+        """
+    def as_array(
+        self, element: Node, axes: Sequence[tuple[int, int]], cls: _Class | None = None, opaque: bool = False
+    ) -> None:
+        """A record whose members are alike: a fixed array, with an extent and a stride for each axis.
+
+        With `cls`, a subclass of tuple, it is a vector of numbers and comes back as one of those. `opaque`
+        marks the bytes of an unknown type; a single such byte adds no dimension to an array.
+        """
+    def as_pointer(self, target: Node) -> None:
+        """An address, or null for None. Pointers to one object lead to one copy."""
+    def as_run(
+        self,
+        element: Node,
+        text: Literal["str", "bytes"] | None = None,
+        counted: bool = False,
+        by_column: bool = False,
+    ) -> None:
+        """Any number of elements, elsewhere in the image: a `cuferry::span`, which may hold `text`.
+
+        If `counted`, it is a bare pointer, whose length is in another member or nowhere. If `by_column`,
+        it is a `cuferry::columns` of a record.
+        """
+    def as_strided(self, element: Node, fortran: bool = False, pitched: bool = False) -> None:
+        """A `cuferry::matrix` of flat elements."""
 
 def new_node(type: Type, size: int, align: int) -> Node: ...
+def finish_nodes(nodes: list[Node]) -> None:
+    """Works out what follows from each node's parts, such as whether it is flat."""
 
 class Packing:
     nbytes: int

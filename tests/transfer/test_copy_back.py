@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import signal
 
 import numpy as np
 import pytest
@@ -92,11 +93,115 @@ def test_into_follows_a_span_that_a_kernel_shortened():
     assert d.to_host(into=value)[1].hits.tolist() == [0]
 
 
-def test_into_gives_each_place_its_own_object():
-    row = np.zeros(2, np.float32)
-    target = [Track(0, row)] * 2 + [Track(0, row)]
-    value = [Track(i, [i, i]) for i in range(3)]
-    assert cf.to_device(value).to_host(into=target) == value
+@dataclasses.dataclass
+class Body:
+    x: float
+
+
+@dataclasses.dataclass
+class World:
+    bodies: list[Body]
+    anchor: Body
+
+
+def test_into_keeps_an_object_that_is_held_twice():
+    body = Body(1)
+    world = World([body], body)
+    there = cf.to_device(world)
+    there.to_host(into=world)
+    assert world.anchor is world.bodies[0] is body
+    there["anchor"] = Body(5)
+    with pytest.raises(cf.Error, match="Ptr"):
+        there.to_host(into=world)
+    assert body.x == 1
+    there["bodies"][0] = Body(5)
+    assert there.to_host(into=world).anchor is world.bodies[0] is body
+    assert body.x == 5
+
+
+def test_into_overlapping_arrays_that_now_disagree():
+    numbers = np.float32([1, 2, 3])
+    rows = [numbers[:2], numbers]
+    there = cf.to_device(rows)
+    there[0] = [5, 6]
+    with pytest.raises(cf.ConversionError, match=r"^value\[\d\]: into has an array here whose memory"):
+        there.to_host(into=rows)
+    assert numbers.tolist() == [1, 2, 3]
+    there[1] = [5, 6, 7]
+    assert there.to_host(into=rows)[1] is numbers
+    assert numbers.tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize("type", [cf.Vec[cf.Vec[cf.f32]], cf.Matrix[cf.f32]])
+@pytest.mark.parametrize("row", [[0, 0], np.zeros(2, "f4"), np.zeros(4)[::-2]], ids=repr)
+def test_into_a_row_that_is_held_twice(row, type):
+    row[:] = [0, 0]
+    into = [row, row]
+    with pytest.raises(cf.ConversionError, match="now differ"):
+        cf.to_device([[1, 2], [1, 3]], type).to_host(into=into)
+    assert list(row) == [0, 0]
+    cf.to_device([[np.nan, 2], [np.nan, 2]], type).to_host(into=into)
+    assert into[0] is into[1] is row
+    assert_array_equal(row, [np.nan, 2])
+
+
+@cf.struct
+class Label:
+    text: str
+    track: cf.Ptr[Track] = None
+
+
+def test_copies_that_differ_in_text_or_in_a_pointer():
+    label = Label("a")
+    for value in ([Label("a"), Label("b")], [Label("a", Track(0, [])), Label("a", Track(0, []))]):
+        with pytest.raises(cf.ConversionError, match=r"^value\[1\]: into has a Label here"):
+            cf.to_device(value).to_host(into=[label, label])
+        assert label == Label("a")
+    cf.to_device([Label("long", Track(1, [2]))] * 2).to_host(into=[label, label])
+    assert label == Label("long", Track(1, [2]))
+
+
+def test_an_array_held_twice_that_a_kernel_shortened():
+    row = np.float32([1, 2])
+    value = [Track(0, row), Track(1, row)]
+    d = cf.to_device(value)
+    kernels().shorten(d, 0, 0, 1, threads=1)
+    with pytest.raises(cf.ConversionError, match="now differ"):
+        d.to_host(into=value)
+    kernels().shorten(d, 1, 0, 1, threads=1)
+    d.to_host(into=value)
+    assert value[0].hits is value[1].hits
+    assert value[0].hits.tolist() == [1]
+
+
+def test_into_arrays_that_interleave_or_repeat():
+    both = np.zeros((2, 2))
+    cf.to_device([[1.0, 2.0], [3.0, 4.0]], cf.Vec[cf.Vec[cf.f64]]).to_host(into=list(both.T))
+    assert both.tolist() == [[1, 3], [2, 4]]
+    with pytest.raises(cf.ConversionError, match="now differ"):
+        cf.to_device([5.0, 6.0]).to_host(into=np.lib.stride_tricks.as_strided(both, (2,), (0,)))
+    assert both[0, 0] == 1
+
+
+def test_ctrl_c_does_not_leave_into_half_written():
+    class Interrupted:
+        def __init__(self):
+            vars(self)["x"] = 0
+
+        def __setattr__(self, name, value):
+            if value == 2 and not interrupts:
+                interrupts.append(value)
+                signal.raise_signal(signal.SIGINT)
+            vars(self)[name] = value
+
+    interrupts, into = [], [Interrupted() for _ in range(3)]
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cf.to_device([Body(1), Body(2), Body(3)]).to_host(into=into)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert [each.x for each in into] == [1, 2, 3]
 
 
 def read_only(array):

@@ -44,6 +44,7 @@ def test_every_short_float_converts_as_numpy_does(dtype):
         hard = np.concatenate(
             [halves, np.nextafter(halves, 0), np.nextafter(halves, np.inf), np.float32([3.4e38, 7e4, 1e-45])]
         )
+        hard = hard[np.isfinite(hard.astype(dtype))]  # The others are refused.
         assert_array_equal(
             round_trip(hard, cf.Vec[dtype]).view(np.uint16), hard.astype(dtype).view(np.uint16)
         )

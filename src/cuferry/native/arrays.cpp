@@ -33,12 +33,13 @@ bool same_dtype(PyArray_Descr* dtype, const node& item) {
 
 std::vector<array_reader::step> steps_by_name(PyArray_Descr* dtype, const node& record) {
     std::vector<array_reader::step> steps;
-    for (nb::handle each : call_hook("steps", nb::handle(reinterpret_cast<PyObject*>(dtype)), record.type))
-        steps.push_back(
-            {nb::cast<size_t>(each[0]),
-             nb::cast<size_t>(each[1]),
-             nb::cast<size_t>(each[2]),
-             {number(nb::cast<int>(each[3])), number(nb::cast<int>(each[4])), nb::cast<bool>(each[5])}});
+    for (nb::handle each : call_hook("steps", nb::handle(reinterpret_cast<PyObject*>(dtype)), record.type)) {
+        const auto descr = [&](int i) { return reinterpret_cast<PyArray_Descr*>(nb::object(each[i]).ptr()); };
+        steps.push_back({nb::cast<size_t>(each[0]),
+                         nb::cast<size_t>(each[1]),
+                         nb::cast<size_t>(each[2]),
+                         {number_of(descr(3)), number_of(descr(4)), !PyDataType_ISNOTSWAPPED(descr(3))}});
+    }
     return steps;
 }
 
@@ -56,7 +57,7 @@ bool is_readable(PyObject* value, const node& element, size_t rank) {
 }
 
 array_reader::array_reader(PyArrayObject* array, const node& element, const axis* axes, size_t rank)
-    : item_bytes_(element.item->size) {
+    : item_bytes_(element.item->size), bools_(element.bools) {
     const node& item = *element.item;
     PyArray_Descr* const dtype = PyArray_DESCR(array);
     if (item.what == kind::scalar) {
@@ -129,8 +130,7 @@ void array_reader::check_ranges(PyArrayObject* array, const node& item) const {
             for_each_run(PyArray_BYTES(array) + each.from, begin, end - begin,
                          [&](const char* start, size_t count) {
                              for (size_t i = 0; i < each.count; ++i, start += size_of(each.how.from))
-                                 if (each.how.first_unfit(start, dimensions_.back().stride, count) < count)
-                                     fits = false;
+                                 if (!each.how.all_fit(start, dimensions_.back().stride, count)) fits = false;
                          });
         });
     }
@@ -154,6 +154,7 @@ void array_reader::read_items(const char* source, size_t first, size_t count, ch
                     for (size_t i = 0; i < each.count; ++i)
                         each.how.run(start + each.from + i * size_of(each.how.from), stride,
                                      out + each.to + i * size_of(each.how.to), size, now);
+            if (bools_) bools_->fix(out, now * item_bytes_);
             out += now * item_bytes_;
         }
     });

@@ -61,6 +61,7 @@ private:
     void check_ranges(PyArrayObject* array, const node& item) const;
 
     size_t item_bytes_;
+    const bool_copier* bools_;
     bool copies_ = false, padded_ = false;
     std::vector<dimension> dimensions_;
     std::vector<step> steps_;

@@ -21,6 +21,8 @@ struct block {
     std::vector<std::shared_ptr<block>> borrowed;
     /// Rises with each piece of work that may write.
     u64 version = 0;
+    /// Rises with each launch, the only work of ours that can move a view.
+    u64 launches = 0;
     /// The number of live host arrays over it. They cannot wait for work, so work on it waits instead.
     size_t viewers = 0;
     /// For another library's array, and null where the library has no such thing: `current_stream(ordinal)`
@@ -79,7 +81,7 @@ public:
     device* owner() const { return blocks_.empty() ? nullptr : &blocks_.front()->memory.owner(); }
 
     void may_write() {
-        for (const auto& each : blocks_) ++each->version;
+        for (const auto& each : blocks_) ++each->version, ++each->launches;
     }
 
     /// Keeps other threads off the blocks until `end_turn`. Waiting inside a turn could deadlock, so there

@@ -50,7 +50,7 @@ void host_copy::want(size_t offset, size_t bytes) {
 }
 
 void host_copy::fetch_wanted() {
-    fetch(wanted_.begin(), wanted_.size());
+    fetch(wanted_.begin(), wanted_.size(), check_signals);
     wanted_.clear();
 }
 
@@ -62,6 +62,10 @@ void host_copy::need_structure() {
         if (each.was == form::text || (each.was == form::objects && each.element->item->cls.is_valid() &&
                                        each.element->item->what == kind::record))
             want(each.start, table_.extent(each));
+    need_frame();
+}
+
+void host_copy::need_frame() {
     want(table_.frame_start, table_.bytes - table_.frame_start);
     fetch_wanted();
     whole_frame_ = true;
@@ -78,7 +82,7 @@ void host_copy::fetch_ahead(size_t offset, size_t bytes) {
     fetch_wanted();
 }
 
-void host_copy::deliver(buffer<piece>& pieces) {
+void host_copy::deliver(buffer<piece>& pieces, interruption poll) {
     size_t kept = 0;
     for (const piece& each : pieces)
         if (has(table_.place_at(each.offset), each.bytes))
@@ -88,14 +92,13 @@ void host_copy::deliver(buffer<piece>& pieces) {
     const auto earlier = [](const piece& a, const piece& b) { return a.offset < b.offset; };
     if (!std::is_sorted(pieces.begin(), pieces.begin() + kept, earlier))
         std::sort(pieces.begin(), pieces.begin() + kept, earlier);
-    fetch(pieces.begin(), kept);
+    fetch(pieces.begin(), kept, poll);
 }
 
-void host_copy::fetch(const piece* pieces, size_t count) {
+void host_copy::fetch(const piece* pieces, size_t count, interruption poll) {
     if (!count) return;
-    transfer_on(memory_, stream_, false, [&](device& owner, stream_t on) {
-        download(owner, base_, pieces, count, on, check_signals);
-    });
+    transfer_on(memory_, stream_, false,
+                [&](device& owner, stream_t on) { download(owner, base_, pieces, count, on, poll); });
 }
 
 } // namespace cuferry::native

@@ -15,6 +15,7 @@ public:
 
     /// Fetches, in one transfer, all that reading the whole value looks at.
     void need_structure();
+    void need_frame();
 
     void need(place at, size_t bytes) {
         if (!has(at, bytes)) fetch_ahead(table_.offset_of(at), bytes);
@@ -23,14 +24,14 @@ public:
     const char* at(place where) const { return bytes_ + table_.offset_of(where); }
 
     /// Writes bytes of the image to their host memory.
-    void deliver(buffer<piece>& pieces);
+    void deliver(buffer<piece>& pieces, interruption poll);
 
 private:
     void reserve();
     void want(size_t offset, size_t bytes);
     void fetch_wanted();
     void fetch_ahead(size_t offset, size_t bytes);
-    void fetch(const piece* pieces, size_t count);
+    void fetch(const piece* pieces, size_t count, interruption poll);
 
     const std::shared_ptr<block> memory_;
     const address base_;

@@ -102,7 +102,19 @@ const region* layout::region_for(place slot) const {
 }
 
 void layout::index_loans() {
-    std::sort(loans.begin(), loans.end(), [](const loan& a, const loan& b) { return a.slot < b.slot; });
+    const auto earlier = [](const loan& a, const loan& b) { return a.slot < b.slot; };
+    if (!std::is_sorted(loans.begin(), loans.end(), earlier)) std::sort(loans.begin(), loans.end(), earlier);
+}
+
+bool layout::has_matrix_extents(size_t rows, size_t cols) const {
+    const auto note = [&](const grid& each) {
+        most_rows_ = std::max(most_rows_, each.rows), most_cols_ = std::max(most_cols_, each.cols);
+    };
+    if (rows > most_rows_ || cols > most_cols_) {
+        std::for_each(grids.begin(), grids.end(), note);
+        for (const loan& each : loans) note(each.shape);
+    }
+    return rows <= most_rows_ && cols <= most_cols_;
 }
 
 const loan* layout::loan_for(place slot) const {
@@ -114,11 +126,13 @@ const loan* layout::loan_for(place slot) const {
 std::string layout::path_of(place slot, const node* type) const {
     constexpr size_t shown = 6;
     std::deque<place> hops;
-    for (const region* of; slot >= in_frame && (of = region_at(slot));) {
+    // Only a `type` can be asked for in the leaves, which hold no view.
+    for (const region* of;
+         (slot >= in_frame || (type && slot < in_head && hops.empty())) && (of = region_at(slot));) {
         hops.push_front(slot);
         const position found = position_in(*of, slot);
         const place outer = of->was == form::pointees ? pointee_slots[of->detail + found.index] : of->slot;
-        slot = outer < slot ? outer : nowhere;
+        slot = outer < slot || slot < in_head ? outer : nowhere;
     }
     std::string path = slot == nowhere ? "(an object that " + name + " points to)" : name;
     for (size_t i = 0; i < hops.size(); ++i) {

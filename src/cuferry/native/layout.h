@@ -44,6 +44,7 @@ struct grid {
 
 /// A device array that a view points to. A run is one row.
 struct loan {
+    /// Where its view was sent; `nowhere` if an update added it after a kernel had moved views.
     place slot;
     address start;
     grid shape;
@@ -52,6 +53,8 @@ struct loan {
     std::shared_ptr<block> memory;
     bool readonly;
 };
+
+class current_views;
 
 class layout {
 public:
@@ -67,8 +70,15 @@ public:
     /// order.
     std::vector<std::uint32_t> pointee_order;
 
-    /// Whether a kernel is known to have changed a length, so that the caller's arrays may rightly differ.
+    /// Whether a kernel is known to have changed a length or a pointer, so that the caller's arrays may
+    /// rightly differ.
     bool resized = false;
+
+    /// What the views held after so many of the block's `launches`. Null if each held what it was sent with,
+    /// or nothing.
+    std::shared_ptr<const current_views> views;
+    static constexpr u64 unknown = ~u64(0);
+    u64 launches = unknown;
 
     size_t offset_of(place at) const { return at >= in_frame ? frame_start + within(at) : at; }
     place place_at(size_t offset) const {
@@ -83,6 +93,8 @@ public:
     const region* region_for(place slot) const;
     const loan* loan_for(place slot) const;
     void index_loans();
+    /// Whether some matrix that was sent has at least so many rows, and some at least so many columns.
+    bool has_matrix_extents(size_t rows, size_t cols) const;
 
     /// The path, as the value was sent, of the view or pointer at `slot`, or of the `type` that starts there.
     std::string path_of(place slot, const node* type = nullptr) const;
@@ -97,7 +109,7 @@ private:
     position position_in(const region& of, place at) const;
 
     mutable std::vector<const region*> by_slot_;
-    mutable size_t recent_[2] = {0, 0};
+    mutable size_t recent_[2] = {0, 0}, most_rows_ = 0, most_cols_ = 0;
 };
 
 /// Where a member of a struct lies: beside the others, or with `stride` in row `index` of its column.

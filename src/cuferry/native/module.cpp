@@ -14,6 +14,7 @@ NB_MODULE(_native, module) {
     bind_devices(module);
     bind_blocks(module);
     bind_packings(module);
+    bind_updates(module);
     bind_stored(module);
     bind_reader(module);
     bind_dlpack(module);

@@ -1,7 +1,13 @@
 #include "node.h"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 #include <structmember.h>
 
+#include <unordered_set>
 #include <utility>
 
 namespace cuferry::native {
@@ -18,60 +24,106 @@ ptrdiff_t slot_of(nb::handle cls, nb::handle name) {
     return ours && slot->type == T_OBJECT_EX ? slot->offset : 0;
 }
 
-std::vector<axis> axes_from(nb::handle pairs) {
-    std::vector<axis> axes;
-    for (nb::handle pair : pairs) axes.push_back({nb::cast<size_t>(pair[0]), nb::cast<size_t>(pair[1])});
-    return axes;
+using field = std::tuple<nb::str, const node*, size_t, unsigned, unsigned, std::optional<size_t>>;
+
+void as_number(node& self, nb::object dtype, std::optional<nb::dict> names) {
+    if (!PyArray_DescrCheck(dtype.ptr())) throw nb::type_error("expected a dtype");
+    self.what = kind::scalar;
+    self.dtype = std::move(dtype);
+    self.scalar = number_of(self.descr());
+    if (names) self.cls = *names;
 }
 
-void define_members(node& record, nb::handle members) {
-    record.direct = record.cls.is_valid();
-    record.members.resize(nb::len(members));
+void as_record(node& self, const std::vector<field>& fields, std::optional<nb::type_object> cls,
+               nb::object dtype, bool frozen) {
+    self.what = kind::record;
+    if (cls) self.cls = *cls;
+    if (!dtype.is_none()) self.dtype = std::move(dtype);
+    self.frozen = frozen;
+    self.tuple = cls && PyType_IsSubtype(self.host_class(), &PyTuple_Type);
+    self.direct = cls.has_value();
+    self.members.resize(fields.size());
     size_t before = 0;
-    member* next = record.members.data();
-    for (nb::handle described : members) {
+    member* next = self.members.data();
+    for (const auto& [name, type, offset, shift, width, count] : fields) {
         member& each = *next++;
-        PyObject* name = described.attr("name").ptr();
-        Py_INCREF(name);
-        PyUnicode_InternInPlace(&name);
-        each.name = nb::steal(name);
-        each.type = nb::cast<const node*>(described.attr("node"));
-        each.offset = nb::cast<size_t>(described.attr("offset"));
-        each.before = std::exchange(before, before + each.type->size);
-        each.shift = nb::cast<unsigned>(described.attr("shift"));
-        each.width = nb::cast<unsigned>(described.attr("width"));
-        each.slot = record.cls.is_valid() && !record.tuple ? slot_of(record.cls, each.name) : 0;
-        record.direct = record.direct && (record.tuple || each.slot);
-        if (const int count = nb::cast<int>(described.attr("count_at")); count >= 0) {
-            each.count = &record.members.at(size_t(count));
-            each.shares_count = std::exchange(record.members[size_t(count)].is_count, true);
-        }
+        PyObject* interned = name.inc_ref().ptr();
+        PyUnicode_InternInPlace(&interned);
+        each.name = nb::steal(interned);
+        each.type = type, each.offset = offset, each.shift = shift, each.width = width;
+        each.before = std::exchange(before, before + type->size);
+        each.slot = cls && !self.tuple ? slot_of(self.cls, each.name) : 0;
+        self.direct = self.direct && (self.tuple || each.slot);
+        if (!count) continue;
+        each.count = &self.members.at(*count);
+        each.shares_count = std::exchange(self.members[*count].is_count, true);
     }
 }
 
-void define(node& self, nb::handle plan) {
-    const auto optional = [&](const char* name) {
-        nb::object value = plan.attr(name);
-        return value.is_none() ? nb::object() : value;
+void as_fixed_array(node& self, const node& element, const std::vector<std::pair<size_t, size_t>>& axes,
+                    std::optional<nb::type_object> cls, bool opaque) {
+    self.what = cls ? kind::vector : kind::array;
+    self.element = &element;
+    if (cls) self.cls = *cls;
+    for (const auto& [extent, stride] : axes) self.axes.push_back({extent, stride});
+    if (!opaque || self.size > 1) self.item_axes = self.axes;
+}
+
+void as_pointer(node& self, node& target) {
+    self.what = kind::pointer;
+    self.element = &target;
+    target.pointed = true;
+}
+
+void as_run(node& self, const node& element, const std::optional<std::string>& text, bool counted,
+            bool by_column) {
+    self.what = by_column        ? kind::columns
+                : counted        ? kind::counted
+                : !text          ? kind::span
+                : *text == "str" ? kind::str
+                                 : kind::bytes;
+    self.element = &element;
+}
+
+void as_strided(node& self, const node& element, bool fortran, bool pitched) {
+    self.what = kind::matrix;
+    self.element = &element, self.fortran = fortran, self.pitched = pitched;
+}
+
+/// Whether `wanted` holds for a node that `from` holds or leads to, short of following a pointer.
+template <class Wanted>
+bool reaches(const node& from, Wanted&& wanted) {
+    std::unordered_set<const node*> seen;
+    for (std::vector<const node*> pending{&from}; !pending.empty();) {
+        const node& next = *pending.back();
+        pending.pop_back();
+        const auto add = [&](const node* inner) {
+            if (inner && seen.insert(inner).second) pending.push_back(inner);
+        };
+        if (next.what != kind::pointer) add(next.element);
+        for (const member& each : next.members) add(each.type);
+    }
+    return std::any_of(seen.begin(), seen.end(), [&](const node* each) { return wanted(*each); });
+}
+
+/// Works out what follows from a node's parts, and first from theirs.
+void finish(node& self, std::unordered_set<const node*>& unfinished) {
+    if (!unfinished.erase(&self)) return;
+    const auto finished = [&](const node* part) -> const node& {
+        return finish(*const_cast<node*>(part), unfinished), *part;
     };
-    self.what = kind(nb::cast<int>(plan.attr("kind")));
-    self.scalar = number(nb::cast<int>(plan.attr("number")));
-    self.flat = nb::cast<bool>(plan.attr("flat"));
-    self.links = nb::cast<bool>(plan.attr("links"));
-    self.recursive = nb::cast<bool>(plan.attr("recursive"));
-    self.fortran = nb::cast<bool>(plan.attr("fortran"));
-    self.pitched = nb::cast<bool>(plan.attr("pitched"));
-    self.frozen = nb::cast<bool>(plan.attr("frozen"));
-    self.element = nb::cast<const node*>(plan.attr("element"));
-    self.item = nb::cast<const node*>(plan.attr("item"));
-    self.axes = axes_from(plan.attr("axes"));
-    self.item_axes = axes_from(plan.attr("item_axes"));
-    self.dtype = optional("dtype");
-    self.cls = optional("cls");
-    self.tuple = self.cls.is_valid() && PyType_Check(self.cls.ptr()) &&
-                 PyType_IsSubtype(self.host_class(), &PyTuple_Type);
-    if (self.what == kind::pointer) const_cast<node*>(self.element)->pointed = true;
-    if (self.what == kind::record) define_members(self, plan.attr("members"));
+    const auto is_pointer = [](const node& each) { return each.what == kind::pointer; };
+    self.links = is_pointer(self) || reaches(self, is_pointer);
+    self.flat = !is_pointer(self) && !self.is_view();
+    if (self.what == kind::array || self.what == kind::vector) {
+        const node& element = finished(self.element);
+        self.flat = element.flat, self.item = element.item, self.bools = element.bools;
+        self.item_axes.insert(self.item_axes.end(), element.item_axes.begin(), element.item_axes.end());
+    } else if (self.flat) {
+        for (const member& each : self.members) self.flat &= finished(each.type).flat;
+        self.recursive = reaches(self, [&](const node& each) { return &each == &self; });
+        if (self.dtype.is_valid()) self.item = &self, self.bools = bool_copier::of(self);
+    }
 }
 
 } // namespace
@@ -87,8 +139,15 @@ nb::object fetch(const node& record, const member& each, PyObject* value) {
 }
 
 void bind_nodes(nb::module_& module) {
+    using namespace nb::literals;
     nb::class_<node>(module, "Node")
-        .def("define", &define)
+        .def("as_number", &as_number, "dtype"_a, "names"_a = nb::none())
+        .def("as_record", &as_record, "members"_a, "cls"_a.none(), "dtype"_a.none(), "frozen"_a = false)
+        .def("as_array", &as_fixed_array, "element"_a, "axes"_a, "cls"_a = nb::none(), "opaque"_a = false)
+        .def("as_pointer", &as_pointer, "target"_a)
+        .def("as_run", &as_run, "element"_a, "text"_a = nb::none(), "counted"_a = false,
+             "by_column"_a = false)
+        .def("as_strided", &as_strided, "element"_a, "fortran"_a = false, "pitched"_a = false)
         .def_ro("type", &node::type)
         .def_ro("flat", &node::flat)
         .def_prop_ro("is_view", &node::is_view);
@@ -102,6 +161,10 @@ void bind_nodes(nb::module_& module) {
             return fresh;
         },
         nb::rv_policy::reference);
+    module.def("finish_nodes", [](const std::vector<node*>& nodes) {
+        std::unordered_set<const node*> unfinished(nodes.begin(), nodes.end());
+        for (node* each : nodes) finish(*each, unfinished);
+    });
 }
 
 } // namespace cuferry::native

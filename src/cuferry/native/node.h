@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "bools.h"
 #include "numbers.h"
 
 namespace cuferry::native {
@@ -61,12 +62,20 @@ struct node {
     const node* item = nullptr;
     std::vector<axis> item_axes;
     nb::object dtype;
+    /// Copies arrays of `item`, if that holds a bool.
+    const bool_copier* bools = nullptr;
 
     PyTypeObject* host_class() const { return reinterpret_cast<PyTypeObject*>(cls.ptr()); }
     PyArray_Descr* descr() const { return reinterpret_cast<PyArray_Descr*>(dtype.ptr()); }
     bool is_view() const { return what > kind::pointer; }
     size_t column_bytes() const { return members.back().before + members.back().type->size; }
 };
+
+/// Copies one value that NumPy holds as the device does.
+inline void copy_flat(const node& type, const void* from, char* to) {
+    std::memcpy(to, from, type.size);
+    if (type.bools) type.bools->fix(to, type.size);
+}
 
 /// The value of a member in an instance of exactly the record's class, if it is `direct`. Null if unset.
 inline PyObject* peek(const node& record, const member& each, PyObject* instance) {

@@ -85,9 +85,20 @@ template <class Visit>
 }
 
 template <class From>
+bool overflows(From value, double limit) {
+    if constexpr (kind_rank<From> == 2) {
+        return overflows(value.real(), limit) || overflows(value.imag(), limit);
+    } else {
+        const double magnitude = std::fabs(double(value));
+        return magnitude >= limit && magnitude < INFINITY;
+    }
+}
+
+template <class From>
 [[gnu::always_inline]] inline bool put(number type, From value, char* out) {
     if constexpr (kind_rank<From> == 0)
         if (is_integer(type) && !range_of(type).holds(value)) return false;
+    if (!is_integer(type) && overflows(value, overflow_limit(type))) return false;
     return with_type(type, [&](auto to) {
         if constexpr (kind_rank<From> <= kind_rank<decltype(to)>)
             return store(out, cast<decltype(to)>(value)), true;
@@ -136,8 +147,9 @@ bool conversion::allowed() const {
 }
 
 bool conversion::narrows() const {
-    return is_integer(to) &&
-           !(range_of(to).holds(range_of(from).least) && range_of(to).holds(range_of(from).most));
+    if (is_integer(to))
+        return !range_of(to).holds(range_of(from).least) || !range_of(to).holds(range_of(from).most);
+    return (is_integer(from) ? double(range_of(from).most) : overflow_limit(from)) > overflow_limit(to);
 }
 
 void conversion::run(const char* in, ptrdiff_t in_stride, char* out, ptrdiff_t out_stride,
@@ -161,26 +173,26 @@ void conversion::run(const char* in, ptrdiff_t in_stride, char* out, ptrdiff_t o
                     });
 }
 
-size_t conversion::first_unfit(const char* in, ptrdiff_t in_stride, size_t count) const {
-    size_t first = count;
-    const integer_range fit = range_of(to), all = range_of(from);
-    in_native_order(*this, in, in_stride, count,
-                    [&](const char* source, ptrdiff_t stride, size_t done, size_t n) {
-                        with_type(from, [&](auto from_value) {
-                            using From = decltype(from_value);
-                            if constexpr (std::is_integral_v<From>) {
-                                const auto least = From(std::max(fit.least, all.least)),
-                                           most = From(std::min(fit.most, all.most));
-                                size_t i = 0;
-                                for (; i < n; ++i)
-                                    if (const From value = load<From>(source + ptrdiff_t(i) * stride);
-                                        value < least || value > most)
-                                        break;
-                                if (i < n) first = std::min(first, done + i);
-                            }
-                        });
-                    });
-    return first;
+bool conversion::all_fit(const char* in, ptrdiff_t in_stride, size_t count) const {
+    bool fit = true;
+    in_native_order(*this, in, in_stride, count, [&](const char* source, ptrdiff_t stride, size_t, size_t n) {
+        with_type(from, [&](auto from_value) {
+            using From = decltype(from_value);
+            const auto refuse_any = [&](auto&& unfit) {
+                size_t i = 0;
+                while (i < n && !unfit(load<From>(source + ptrdiff_t(i) * stride))) ++i;
+                fit = fit && i == n;
+            };
+            if (!is_integer(to)) {
+                refuse_any([limit = overflow_limit(to)](From value) { return overflows(value, limit); });
+            } else if constexpr (std::is_integral_v<From>) {
+                const auto least = From(std::max(range_of(to).least, range_of(from).least)),
+                           most = From(std::min(range_of(to).most, range_of(from).most));
+                refuse_any([=](From value) { return value < least || value > most; });
+            }
+        });
+    });
+    return fit;
 }
 
 __int128 load_integer(number type, const char* at) {

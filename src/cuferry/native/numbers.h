@@ -1,11 +1,12 @@
 // Numbers: between Python objects and bytes, and from one type to another.
 #pragma once
 
+#include <cmath>
+
 #include "python.h"
 
 namespace cuferry::native {
 
-/// In the order of `NUMBERS` in transfer/plan.py. `none` stands for bytes that are copied as they are.
 enum class number : std::uint8_t {
     boolean,
     i8,
@@ -44,6 +45,13 @@ constexpr integer_range range_of(number type, unsigned bits = 0) {
     return is_signed(type) ? integer_range{-values / 2, values / 2 - 1} : integer_range{0, values - 1};
 }
 
+/// The least magnitude that rounds to infinity in a float or complex type.
+constexpr double overflow_limit(number type) {
+    if (type == number::f16) return 65520;
+    if (type == number::bf16) return 0x1.ffp127;
+    return type == number::f32 || type == number::c64 ? 0x1.ffffffp127 : INFINITY;
+}
+
 /// `none` for a dtype that is no number that a GPU has.
 number number_of(PyArray_Descr* dtype);
 
@@ -56,8 +64,8 @@ struct conversion {
     bool copies() const { return from == to && !swapped; }
     bool narrows() const;
     void run(const char* in, ptrdiff_t in_stride, char* out, ptrdiff_t out_stride, size_t count) const;
-    /// The index of the first integer that `to` cannot hold, or `count`.
-    size_t first_unfit(const char* in, ptrdiff_t stride, size_t count) const;
+    /// Whether every integer is in range, and every finite number stays finite.
+    bool all_fit(const char* in, ptrdiff_t stride, size_t count) const;
 };
 
 __int128 load_integer(number type, const char* at);
@@ -67,8 +75,10 @@ bool put_other_number(number type, PyObject* value, char* out);
 /// any thread may call it while another holds the GIL for it.
 [[gnu::always_inline]] inline bool put_number(number type, PyObject* value, char* out) {
     if (PyFloat_CheckExact(value)) {
-        if (type == number::f32) return store(out, float(PyFloat_AS_DOUBLE(value))), true;
-        if (type == number::f64) return store(out, PyFloat_AS_DOUBLE(value)), true;
+        const double given = PyFloat_AS_DOUBLE(value);
+        if (type == number::f32 && std::fabs(given) < overflow_limit(number::f32))
+            return store(out, float(given)), true;
+        if (type == number::f64) return store(out, given), true;
     }
     return put_other_number(type, value, out);
 }

@@ -15,12 +15,14 @@ struct port {
     /// What it leads to, with that type's size and alignment at hand.
     const node* target;
     size_t size, align;
+    const converter* bools;
 };
 
 /// False if the type is not of the simple kind. `tracking` says that objects held by value have identities.
 bool find_ports(const node& type, size_t offset, bool tracking, std::vector<port>& ports) {
     if (type.what == kind::pointer || (type.what == kind::span && type.element->flat)) {
-        ports.push_back({offset, type.is_view(), type.element, type.element->size, type.element->align});
+        ports.push_back({offset, type.is_view(), type.element, type.element->size, type.element->align,
+                         type.element->bools});
         return ports.size() <= 64;
     }
     const auto inside = [&](const node& inner, size_t at) {
@@ -127,7 +129,7 @@ void second_pass(size_t size, const std::vector<port>& ports, size_t count, plac
             const place leaf = place_run(to.leaves_end, bytes, each->align);
             *to.regions++ = {leaf, length, slot, each->target, 0, form::array, arrangement::run};
             if (!bytes) continue;
-            *to.pieces++ = {leaf, bytes, data, nullptr};
+            *to.pieces++ = {leaf, bytes, data, each->bools};
             *to.relocations++ = slot;
             store(out + each->offset, leaf);
             store(out + each->offset + 8, length);

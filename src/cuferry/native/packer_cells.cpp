@@ -24,12 +24,12 @@ size_t packer::write_cell_run(const node& element, const column& cells, size_t f
     if (!count) return 0;
     if (!element.flat)
         return tasks_.push({&element, nullptr, &cells, first, count, start, slot, 0, 0}), count;
-    out_.pieces.push({start, count * element.size, cells.cells + first * element.size, nullptr});
+    out_.pieces.push({start, count * element.size, cells.cells + first * element.size, element.bools});
     return count;
 }
 
 void packer::write_cell(const node& type, const column& cells, size_t row, place where) {
-    if (type.flat) return void(std::memcpy(at(where), cells.cells + row * type.size, type.size));
+    if (type.flat) return copy_flat(type, cells.cells + row * type.size, at(where));
     if (type.what == kind::record) {
         for (const member& each : type.members) {
             const column& inner = cells.children[size_t(&each - type.members.data())];

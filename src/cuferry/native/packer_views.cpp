@@ -105,11 +105,11 @@ void packer::fill_leaf(const node& element, PyObject* source, size_t count, plac
     void* const data = PyArray_DATA(array);
     if (is_verbatim(source, element, 1)) {
         out_.sources.hold(source);
-        return out_.pieces.push({start, bytes, data, nullptr});
+        return out_.pieces.push({start, bytes, data, element.bools});
     }
     auto reader = std::make_unique<array_reader>(array, element, &along, 1);
     out_.sources.hold(source);
-    if (reader->verbatim()) return out_.pieces.push({start, bytes, data, nullptr});
+    if (reader->verbatim()) return out_.pieces.push({start, bytes, data, element.bools});
     // Rows of one list are nearly always read alike.
     if (out_.readers.empty() || !out_.readers.back()->covers(*reader))
         out_.readers.push_back(std::move(reader));
@@ -137,7 +137,7 @@ size_t packer::write_run(const node& view, PyObject* value, place slot) {
     const place start = reserve_run(element, count, slot, form::array);
     if (count)
         out_.pieces.push(
-            {start, count * element.size, PyArray_DATA(as_array(out_.sources.hold(value))), nullptr});
+            {start, count * element.size, PyArray_DATA(as_array(out_.sources.hold(value))), element.bools});
     return count;
 }
 
@@ -251,7 +251,8 @@ void packer::fill_matrix(const node& element, PyObject* source, const grid& shap
         *out_.readers.emplace_back(std::make_unique<array_reader>(array, element, axes, 2));
     for (size_t line = 0; line < pieces; ++line)
         out_.pieces.push({start + line * shape.pitch(), dense ? line_bytes * shape.lines() : line_bytes,
-                          data + ptrdiff_t(line) * step, reader.verbatim() ? nullptr : &reader});
+                          data + ptrdiff_t(line) * step,
+                          reader.verbatim() ? static_cast<const converter*>(element.bools) : &reader});
 }
 
 void packer::write_columns(const node& view, PyObject* value, place slot) {

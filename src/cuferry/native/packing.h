@@ -31,21 +31,21 @@ struct packing {
     /// Turns places into addresses, for an image at `base` that is laid out as `in`.
     void relocate(const layout& in, address base);
     /// The root's view or, for a root that is no view, its bytes.
-    nb::bytes root_bytes() const;
+    nb::bytes root_bytes() const { return root_bytes(head, frame.begin()); }
+    nb::bytes root_bytes(const char* head, const char* frame) const;
 };
 
 /// Walks `value`. `context` goes to the hooks, which need it to borrow a device array.
 std::unique_ptr<packing> pack(const node& type, nb::handle value, nb::handle context,
                               const std::string& name);
 
-/// Throws a misfit unless `fresh` is laid out as `old` is.
-void require_same(const packing& fresh, const layout& old);
-
-/// Moves the pieces of `fresh` onto a part of `old`: its root elements lie `stride` bytes apart from `start`.
-/// Returns the loans that `old` has once they are uploaded.
-std::vector<loan> refit(packing& fresh, const layout& old, place start, ptrdiff_t stride);
+/// Uploads an image into a block: a new one, or one that holds an image. Returns its root's bytes.
+nb::bytes place_in(packing& fresh, lease& to, u64 stream);
+/// Uploads flat elements into any range of a block.
+void write_at(packing& fresh, const lease& to, address start, u64 stream);
 
 void bind_packings(nb::module_& module);
+void bind_updates(nb::module_& module);
 void bind_stored(nb::module_& module);
 
 } // namespace cuferry::native

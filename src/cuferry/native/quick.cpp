@@ -21,8 +21,7 @@ bool write_along(const node& element, const axis* along, const axis* last, PyObj
 bool write_quickly(const node& type, PyObject* value, char* out) {
     if (type.what == kind::scalar) return put_number(type.scalar, value, out);
     if (type.what != kind::record) {
-        if (is_verbatim(value, type, 0))
-            return std::memcpy(out, PyArray_DATA(as_array(value)), type.size), true;
+        if (is_verbatim(value, type, 0)) return copy_flat(type, PyArray_DATA(as_array(value)), out), true;
         return write_along(*type.element, type.axes.data(), type.axes.data() + type.axes.size(), value, out);
     }
     if (!is_direct(type, value)) return false;

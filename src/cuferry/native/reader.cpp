@@ -79,7 +79,7 @@ nb::object reader::read_columns_part(const node& view, const char* head) {
 nb::object reader::finish(nb::object result) {
     drain();
     if (into_ && result.ptr() != into_) call_hook("refuse_into", nb::handle(into_), result);
-    commit();
+    journal_.commit();
     return result;
 }
 
@@ -101,6 +101,7 @@ void reader::drain() {
                     },
                     [&] {
                         if (!next.first.stride) return read_to(to, element, where, old);
+                        current_ = {next.slot, nullptr};
                         put(to, read_record(element, {where, next.first.stride, next.first.index + i}, old));
                     });
                 if (++done % 65536 == 0) check_signals();
@@ -119,26 +120,35 @@ void reader::drain() {
 void reader::follow(const link& pointer, bool last_resort) {
     const node& type = *pointer.pointee;
     const bool has_identity = type.what == kind::record && type.cls.is_valid();
-    if (const std::uint32_t number = has_identity ? known_.at(type, table_->offset_of(pointer.at)) : 0)
+    if (const std::uint32_t number = has_identity ? known_.at(type, table_->offset_of(pointer.at)) : 0) {
+        if (into_) journal_.meet_pointee(objects_[number - 1]);
         return put(pointer.to, nb::borrow(objects_[number - 1]));
+    }
     const bool own = pointer.of->was == form::pointees && pointer.of->element == &type;
     // An element of something else is best read where that holds it, which may be further on.
     if (!own && has_identity && !last_resort) return late_links_.push(pointer);
     const size_t index = own ? pointer.of->detail + (pointer.at - pointer.of->start) / type.size : UINT32_MAX;
-    if (!old_pointees_.empty()) pointee_order_.push_back(std::uint32_t(index));
+    if (!old_pointees_.empty()) {
+        // Once a kernel has relinked them, the caller's objects may be those of either order.
+        const size_t nth = pointee_order_.size();
+        const auto& before = table_->pointee_order;
+        if (own && index != (nth < before.size() ? before[nth] : nth)) table_->resized = true;
+        pointee_order_.push_back(std::uint32_t(index));
+    }
     PyObject* const old = own && !old_pointees_.empty() ? old_pointees_[index] : nullptr;
     image_.need(pointer.at, type.size);
     under([&] { return table_->path_of(pointer.slot); },
           [&] {
               if (type.what == kind::pointer) return read_to(pointer.to, type, pointer.at, old);
-              put(pointer.to, read(type, pointer.at, old));
+              nb::object value = read(type, pointer.at, old);
+              if (into_ && has_identity) journal_.meet_pointee(value.ptr());
+              put(pointer.to, std::move(value));
           });
 }
 
 void reader::read_to(const target& to, const node& type, place where, PyObject* old, size_t count) {
     if (type.what != kind::pointer) {
-        nb::object value = read(type, where, old, count);
-        if (to.fresh || value.ptr() != old) put(to, std::move(value));
+        put(to, read(type, where, old, count), old);
     } else if (const auto address = load<detail::address>(image_.at(where))) {
         const contents found = checker_.check_pointer(*type.element, address);
         links_.push({type.element, to, found.at, where, found.of});
@@ -149,6 +159,7 @@ void reader::read_to(const target& to, const node& type, place where, PyObject* 
 
 nb::object reader::read(const node& type, place where, PyObject* old, size_t count) {
     if (old == Py_None) old = nullptr;
+    if (old) current_ = {where, &type};
     switch (type.what) {
     case kind::scalar: return read_scalar(type, image_.at(where));
     case kind::vector:
@@ -197,15 +208,13 @@ size_t reader::read_count(const member& counter, place where) {
                  "ImageError"};
 }
 
-/// An object that appears twice in `into` can take the values of only one place.
-bool reader::claim(PyObject* old) { return !std::exchange(claimed_[address_of(held_.hold(old)) / 32], 1); }
-
 bool reader::takes_in_place(const node& record, PyObject* old) {
     if (!old || old == Py_None) return false;
     const bool mutable_ = Py_TYPE(old) == record.host_class()
                               ? !record.tuple && !record.frozen
                               : nb::cast<bool>(call_hook("takes_members", nb::handle(old), record.type));
-    return mutable_ && claim(old);
+    if (mutable_) journal_.meet(old, current_);
+    return mutable_;
 }
 
 nb::object reader::read_record(const node& record, record_place where, PyObject* old) {
@@ -240,37 +249,15 @@ nb::object reader::read_record(const node& record, record_place where, PyObject*
     return value;
 }
 
-void reader::put(const target& to, nb::object value) {
-    if (!to.fresh) return journal_.push({change::set, to, held_.hold(value)});
+void reader::put(const target& to, nb::object value, PyObject* old) {
+    if (!to.fresh)
+        return journal_.set_member(to.container, to.record->members[to.index], value, value.ptr() == old);
     if (!to.record) return PyList_SET_ITEM(to.container, to.index, value.release().ptr());
     if (to.record->tuple) return PyTuple_SET_ITEM(to.container, to.index, value.release().ptr());
     const member& each = to.record->members[to.index];
     if (each.slot) return store(reinterpret_cast<char*>(to.container) + each.slot, value.release().ptr());
     if (PyObject_GenericSetAttr(to.container, each.name.ptr(), value.ptr()) != 0) throw nb::python_error();
     held_.hold(value); // A property may not keep it, and the walk may still fill it.
-}
-
-void reader::commit() {
-    for (const change& each : journal_)
-        if (each.what == change::replace_items && PyTuple_Check(each.to.container))
-            for (Py_ssize_t i = 0; i < PyList_GET_SIZE(each.value); ++i)
-                if (PyList_GET_ITEM(each.value, i) != PyTuple_GET_ITEM(each.to.container, i))
-                    call_hook("refuse_into", nb::handle(each.to.container), nb::handle(each.value));
-    image_.deliver(copies_);
-    for (const change& each : journal_) {
-        PyObject* const container = each.to.container;
-        int status = 0;
-        if (each.what == change::fill) {
-            call_hook("fill", nb::handle(container), nb::handle(each.value));
-        } else if (each.what == change::set) {
-            PyObject* const name = each.to.record->members[each.to.index].name.ptr();
-            status =
-                (has_items(container) ? PyObject_SetItem : PyObject_SetAttr)(container, name, each.value);
-        } else if (PyList_Check(container)) {
-            status = PyList_SetSlice(container, 0, PY_SSIZE_T_MAX, each.value);
-        }
-        if (status != 0) throw nb::python_error();
-    }
 }
 
 } // namespace cuferry::native

@@ -2,8 +2,8 @@
 // the whole value: what it would write into them waits in a journal.
 #pragma once
 
-#include "host_copy.h"
 #include "identities.h"
+#include "journal.h"
 #include "views.h"
 
 namespace cuferry::native {
@@ -47,12 +47,6 @@ private:
         const region* of;
     };
 
-    struct change {
-        enum { set, replace_items, fill } what;
-        target to;
-        PyObject* value;
-    };
-
     // reader.cpp: objects, and who points to whom.
     nb::object finish(nb::object result);
     void read_to(const target& to, const node& type, place where, PyObject* old,
@@ -64,11 +58,9 @@ private:
     nb::object read_bits(const member& field, place where);
     size_t read_count(const member& counter, place where);
     bool takes_in_place(const node& record, PyObject* old);
-    bool claim(PyObject* old);
-    void put(const target& to, nb::object value);
+    void put(const target& to, nb::object value, PyObject* old = nullptr);
     void drain();
     void follow(const link& pointer, bool last_resort);
-    void commit();
 
     // reader_views.cpp: arrays, lists, text, matrices and columns.
     nb::object read_view(const node& view, const char* bytes, place slot, PyObject* old, size_t count);
@@ -80,11 +72,10 @@ private:
                           bool resized);
     nb::object read_run(const node& element, size_t count, place where, PyObject* old, bool resized);
     nb::object read_list(const task& elements, size_t count, bool resized);
-    nb::object array_for(const node& element, const axis* along, size_t rank, PyObject*& old);
+    nb::object array_for(const node& element, const axis* along, size_t rank, PyObject* old);
     nb::object settle(nb::object array, PyObject* old, bool resized);
     nb::object new_list(size_t count, PyObject*& old, bool resized);
     nb::object settle_list(nb::object list, PyObject* old);
-    void copy(place from, size_t bytes, char* to, bool fresh);
     bool was_resized(const contents& found, place slot) const;
 
     const std::shared_ptr<layout> table_;
@@ -96,15 +87,16 @@ private:
     fifo<task> tasks_;
     fifo<link> links_, late_links_;
     identities known_;
-    /// Elements of columns that have been read, and the caller's objects that have found a place.
-    sparse_index known_rows_, claimed_;
+    /// Elements of columns that have been read.
+    sparse_index known_rows_;
     buffer<PyObject*> objects_;
     std::vector<PyObject*> old_pointees_;
     std::vector<std::uint32_t> pointee_order_;
     array_maker arrays_;
-    buffer<piece> copies_;
-    buffer<change> journal_;
     references held_;
+    journal journal_{*table_, image_, held_};
+    /// The value that is being read into one of the caller's objects.
+    origin current_{in_head, nullptr};
 };
 
 /// Whether elements come back as objects in lists, not in an array.

@@ -60,49 +60,47 @@ nb::object reader::read_text(const node& view, const contents& found) {
                  "ImageError"};
 }
 
-void reader::copy(place from, size_t bytes, char* to, bool fresh) {
-    if (!bytes) return;
-    if (fresh && image_.has(from, bytes)) return void(std::memcpy(to, image_.at(from), bytes));
-    copies_.push({table_->offset_of(from), bytes, to, nullptr});
-}
-
 /// The array that device bytes go to: `old` itself if it can take them as they are, or else a new one.
-/// `old` becomes null if it has no further part to play.
-nb::object reader::array_for(const node& element, const axis* along, size_t rank, PyObject*& old) {
-    if (old && !claim(old)) old = nullptr;
-    if (old && is_like_new_array(old, element, along, rank)) return nb::borrow(old);
-    return arrays_.make(element, along, rank);
+nb::object reader::array_for(const node& element, const axis* along, size_t rank, PyObject* old) {
+    if (!old || !is_like_new_array(old, element, along, rank)) return arrays_.make(element, along, rank);
+    journal_.meet(old, current_);
+    journal_.overwrite(old, current_);
+    return nb::borrow(old);
 }
 
 /// The object that stands where `array` does once `old`, if it can, has taken its values.
 nb::object reader::settle(nb::object array, PyObject* old, bool resized) {
     if (!old || array.ptr() == old) return array;
     held_.hold(array);
-    if (!nb::cast<bool>(call_hook("takes_array", nb::handle(old), array, resized))) return array;
-    journal_.push({change::fill, {old, nullptr, 0, false}, array.ptr()});
+    const bool fills = nb::cast<bool>(call_hook("takes_array", nb::handle(old), array, resized));
+    if (!fills && !PyArray_Check(old)) return array;
+    journal_.meet(old, current_);
+    if (!fills) return journal_.replace(old, std::move(array));
+    journal_.fill(old, array, current_);
     return nb::borrow(old);
 }
 
 nb::object reader::read_run(const node& element, size_t count, place where, PyObject* old, bool resized) {
     const axis along{count, element.size};
     nb::object array = array_for(element, &along, 1, old);
-    copy(where, count * element.size, PyArray_BYTES(as_array(array)), array.ptr() != old);
+    journal_.download(element, where, count * element.size, PyArray_BYTES(as_array(array)),
+                      array.ptr() != old);
     return settle(std::move(array), old, resized);
 }
 
 /// A list with no items yet. `old` becomes null unless it is a list or tuple whose place it can take.
 nb::object reader::new_list(size_t count, PyObject*& old, bool resized) {
-    if (old && !claim(old)) old = nullptr;
     if (old && (!is_sequence(old) || size_t(PySequence_Fast_GET_SIZE(old)) != count) &&
         !nb::cast<bool>(call_hook("takes_list", nb::handle(old), count, resized)))
         old = nullptr;
+    if (old && PyList_Check(old)) journal_.meet(old, current_);
     return checked(PyList_New(Py_ssize_t(count)));
 }
 
 nb::object reader::settle_list(nb::object list, PyObject* old) {
     // A tuple gives way to a list, unless it is `into` itself, which then has to keep its items.
     if (!old || (PyTuple_Check(old) && old != into_)) return list;
-    journal_.push({change::replace_items, {old, nullptr, 0, false}, held_.hold(list)});
+    journal_.set_items(old, list);
     return nb::borrow(old);
 }
 
@@ -124,8 +122,8 @@ nb::object reader::read_along(const node& element, const axis* along, size_t ran
                               bool resized) {
     if (!rank || !as_objects(element, form::objects, old)) {
         nb::object array = array_for(element, along, rank, old);
-        copy(where, size_t(PyArray_NBYTES(as_array(array))), PyArray_BYTES(as_array(array)),
-             array.ptr() != old);
+        journal_.download(element, where, size_t(PyArray_NBYTES(as_array(array))),
+                          PyArray_BYTES(as_array(array)), array.ptr() != old);
         return settle(std::move(array), old, resized);
     }
     nb::object list = new_list(along->extent, old, resized);
@@ -158,10 +156,11 @@ nb::object reader::read_matrix(const node& element, const contents& found, PyObj
     char* const out = PyArray_BYTES(as_array(array));
     const bool fresh = array.ptr() != old;
     if (shape.pitch() == line_bytes)
-        copy(found.at, lines * line_bytes, out, fresh);
+        journal_.download(element, found.at, lines * line_bytes, out, fresh);
     else
         for (size_t line = 0; line < lines; ++line)
-            copy(found.at + line * shape.pitch(), line_bytes, out + line * line_bytes, fresh);
+            journal_.download(element, found.at + line * shape.pitch(), line_bytes, out + line * line_bytes,
+                              fresh);
     return settle(std::move(array), old, resized);
 }
 
@@ -176,24 +175,22 @@ nb::object reader::read_columns(const node& record, const contents& found, place
     }
     const bool as_table = into_table || (found.was() == form::table && !(old && PyArray_Check(old)));
     const axis along{count, record.size};
-    const bool in_place = into_table && claim(old);
-    nb::object result = in_place ? nb::borrow(old) : as_table ? nb::dict() : new_array(record, &along, 1);
+    if (into_table) journal_.meet(old, current_);
+    nb::object result = into_table ? nb::borrow(old) : as_table ? nb::dict() : new_array(record, &along, 1);
     for (size_t i = 0; i < record.members.size(); ++i) {
         const member& each = record.members[i];
-        const nb::object before = in_place ? fetch(record, each, old) : nb::object();
+        const nb::object before = into_table ? fetch(record, each, old) : nb::object();
         nb::object column =
             under([&] { return each.step(); },
                   [&] { return read_run(*each.type, count, first.of(each), before.ptr(), resized); });
-        if (in_place)
+        if (into_table)
             put({old, &record, i, false}, std::move(column));
         else if (as_table)
             result[each.name] = column;
         else
-            journal_.push({change::fill,
-                           {held_.hold(nb::object(result[each.name])), nullptr, 0, false},
-                           held_.hold(column)});
+            journal_.gather(nb::object(result[each.name]), column);
     }
-    return as_table ? result : settle(std::move(result), old && claim(old) ? old : nullptr, resized);
+    return as_table ? result : settle(std::move(result), old, resized);
 }
 
 } // namespace cuferry::native

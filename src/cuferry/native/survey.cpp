@@ -46,7 +46,7 @@ private:
             visit_items(*type.element, value, type.what == kind::matrix ? 2 : type.axes.size());
         else if (type.is_view())
             lists_.push({type.element, value});
-        else if (!std::exchange(states_.of(type, value), by_value))
+        else if (!std::exchange(states_.of(type, value), by_value) || !type.recursive)
             visit_members(type, value);
     }
 

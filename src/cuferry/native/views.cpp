@@ -97,9 +97,7 @@ contents view_checker::check_matrix(const node& element, address start, grid sha
     }
     if (shape.row_stride != uncounted && shape.cols != uncounted && find_loan(found, element, slot))
         return found;
-    const region* const own = table_.region_for(slot);
-    const grid sent = own && own->arranged == arrangement::matrix ? table_.grids[own->detail] : grid{};
-    if ((!shape.rows || !shape.cols) && shape.rows <= sent.rows && shape.cols <= sent.cols)
+    if ((!shape.rows || !shape.cols) && table_.has_matrix_extents(shape.rows, shape.cols))
         return empty(element, slot, shape);
     if (!ours) refuse_pointer(start, element);
     refuse_view("its shape, " + std::to_string(shape.rows) + " x " + std::to_string(shape.cols) +

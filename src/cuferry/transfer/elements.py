@@ -12,7 +12,7 @@ from ..types.declare.dtypes import dtype_of
 from ..types.tree import Enum, Scalar, Struct, Type, is_flat
 from . import columnar
 from .borrowing import is_device_array, lend_or_download
-from .numbers import check_converts
+from .numbers import as_doubles, check_converts
 from .plan import item_of
 from .sources import Blank, Form, Table
 from .wording import MASKED, TOO_LONG, found, misfit, path_in
@@ -79,7 +79,7 @@ def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: in
     if isinstance(value, bytes | bytearray) and isinstance(item, Scalar) and item.kind == "int":
         return array.view(np.int8)
     if array.dtype.type in (np.longdouble, np.clongdouble):
-        return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+        return as_doubles(array)
     return array
 
 

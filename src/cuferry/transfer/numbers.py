@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 import numbers
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,16 +13,24 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import DeclarationError
-from ..types.declare.dtypes import type_of
-from ..types.scalars import CHAR, U8
+from ..types.declare.dtypes import dtype_of, type_of
+from ..types.scalars import C128, CHAR, F64, U8
 from ..types.tree import Enum, Scalar, Struct, Type
-from .plan import NUMBERS, Axes, item_of, scalar_of
+from .plan import Axes, item_of, scalar_of
 from .wording import found, misfit, subscripts
 
 _RANKS = {"bool": 0, "int": 0, "uint": 0, "float": 1, "bfloat": 1, "complex": 2}
 
-Step = tuple[int, int, int, int, int, bool]
-"""A run of numbers in a record: both offsets, the count, both types, and whether the bytes are swapped."""
+# The least magnitude that rounds to infinity, by kind and size.
+_OVERFLOWS = {
+    ("float", 2): 65520.0,
+    ("bfloat", 2): 2.0**128 - 2.0**119,
+    ("float", 4): 2.0**128 - 2.0**103,
+    ("complex", 8): 2.0**128 - 2.0**103,
+}
+
+Step = tuple[int, int, int, np.dtype[Any], np.dtype[Any]]
+"""A run of numbers in a record: both offsets, the count, and both dtypes."""
 
 
 def integer_range(scalar: Scalar) -> range:
@@ -56,9 +65,36 @@ def as_number(value: Any, type: Scalar | Enum) -> int | float | complex:
             raise _out_of_range(int(value), type)
         return int(value)
     try:
-        return complex(value) if rank == 2 else float(value)
+        plain = complex(value) if rank == 2 else float(value)
     except OverflowError:
         raise misfit(f"{found(given)} is too large for {type}.") from None
+    small = abs(plain.real) < _OVERFLOWS["float", 2] > abs(plain.imag)
+    # A long double may have become infinite already, so it is judged as it came.
+    if not small and _overflows(np.asarray(value if isinstance(value, np.generic) else plain), scalar):
+        raise _too_large(value, type)
+    return plain
+
+
+def _too_large(value: Any, type: Scalar | Enum, path: str = "") -> Exception:
+    return misfit(
+        f"{value!s} is too large for {type}, and would be infinite. Scale it, or use a wider type.", path
+    )
+
+
+def _overflows(array: np.ndarray[Any, Any], scalar: Scalar) -> Any:
+    """Which of the numbers are finite, and would not be as a `scalar`."""
+    if array.dtype.kind == "c":
+        return _overflows(array.real, scalar) | _overflows(array.imag, scalar)
+    with np.errstate(over="ignore"):
+        magnitudes = np.abs(array.astype(np.float64))
+    return (magnitudes >= _OVERFLOWS.get((scalar.kind, scalar.size), math.inf)) & np.isfinite(array)
+
+
+def as_doubles(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """An array of long doubles, which no GPU has, in the widest type that one does."""
+    wide = C128 if array.dtype.kind == "c" else F64
+    _find_unfit(array, wide, [array.ndim], [""])
+    return array.astype(dtype_of(wide))
 
 
 def _rank_of(value: Any) -> int | None:
@@ -132,8 +168,8 @@ def _member_steps(dtype: np.dtype[Any], type: Type, source: int, target: int, pa
         raise misfit(f"expected the shape {wanted}, but the dtype's field has {shape}.", path)
     for i, offset, count in _runs(axes, item.size, merge=not isinstance(item, Struct)):
         if isinstance(item, Scalar | Enum):
-            codes = NUMBERS[check_converts(base, item, path)], NUMBERS[scalar_of(item)]
-            yield source + i * base.itemsize, target + offset, count, *codes, not base.isnative
+            check_converts(base, item, path)
+            yield source + i * base.itemsize, target + offset, count, base, dtype_of(item)
         elif isinstance(item, Struct):
             yield from _record_steps(base, item, source + i * base.itemsize, target + offset, path)
 
@@ -147,6 +183,37 @@ def _runs(axes: Axes, size: int, merge: bool) -> Iterator[tuple[int, int, int]]:
         yield i * count, sum(offsets), count
 
 
+def cast_for_into(array: np.ndarray[Any, Any], dtype: np.dtype[Any], path: str = "") -> np.ndarray[Any, Any]:
+    """The numbers in another dtype. Floats may round; integers may not, and nothing may overflow."""
+    if array.dtype == dtype:
+        return array
+    if dtype.names:
+        records = np.empty(array.shape, dtype)
+        for name in dtype.names:
+            records[name] = cast_for_into(array[name], dtype[name].base, f"{path}.{name}")
+        return records
+    with np.errstate(over="ignore"):
+        cast = array.astype(dtype)
+    if dtype.kind not in "fc":
+        return cast
+    if array.dtype.kind in "iu" and array.itemsize == 8:
+        lost, fate = cast.real.astype(np.longdouble) != array.astype(np.longdouble), "be rounded"
+    elif not np.can_cast(array.dtype, dtype):
+        lost, fate = np.isinf(cast.real) & np.isfinite(array.real), "become infinite"
+        if dtype.kind == "c":
+            lost |= np.isinf(cast.imag) & np.isfinite(array.imag)
+    else:
+        return cast
+    if lost.any():
+        index = np.unravel_index(lost.argmax(), lost.shape)
+        raise misfit(
+            f"into has an array of {dtype}, in which {array[index]!s} would {fate}. "
+            f"Give one of {array.dtype}.",
+            subscripts(index) + path,
+        )
+    return cast
+
+
 def refuse_range(array: np.ndarray[Any, Any], item: Type) -> NoReturn:
     _find_unfit(array, item, [array.ndim], [""])
     raise misfit("the array changed while it was being read.")
@@ -158,11 +225,17 @@ def _find_unfit(array: np.ndarray[Any, Any], item: Type, ranks: list[int], names
         for member in item.members:
             inner = array[member.name]
             _find_unfit(inner, item_of(member.type)[0], [*ranks, inner.ndim], [*names, f".{member.name}"])
-    elif isinstance(item, Scalar | Enum) and array.dtype.kind in "iu" and _RANKS[scalar_of(item).kind] == 0:
-        allowed = integer_range(scalar_of(item))
-        unfit = (array < allowed[0]) | (array > allowed[-1])
+    elif isinstance(item, Scalar | Enum) and array.dtype.type not in (np.bytes_, np.void, np.bool):
+        scalar = scalar_of(item)
+        whole = _RANKS[scalar.kind] == 0
+        allowed = integer_range(scalar)
+        unfit = (array < allowed[0]) | (array > allowed[-1]) if whole else _overflows(array, scalar)
         if unfit.any():
             index = np.unravel_index(unfit.argmax(), unfit.shape)
             parts = zip(names, [0, *ranks], ranks, strict=False)
             path = "".join(name + subscripts(index[first:last]) for name, first, last in parts)
-            raise _out_of_range(int(array[index]), item, path)
+            raise (
+                _out_of_range(int(array[index]), item, path)
+                if whole
+                else _too_large(array[index], item, path)
+            )

@@ -5,12 +5,7 @@ from __future__ import annotations
 import threading
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from enum import IntEnum
 from math import prod
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from .. import _native
 from ..errors import DeclarationError
@@ -29,67 +24,16 @@ from ..types.tree import (
     Opaque,
     Pointer,
     Scalar,
+    Span,
     Struct,
     Type,
     Vector,
-    children,
     is_flat,
     reachable,
 )
 
-# Both in the order of their native enums.
-_SCALARS = [
-    s.BOOL,
-    s.I8,
-    s.I16,
-    s.I32,
-    s.I64,
-    s.U8,
-    s.U16,
-    s.U32,
-    s.U64,
-    s.F16,
-    s.BF16,
-    s.F32,
-    s.F64,
-    s.C64,
-    s.C128,
-]
-NUMBERS = {scalar: code for code, scalar in enumerate(_SCALARS)}
-_Kind = IntEnum("_Kind", "scalar vector array record pointer counted span str bytes matrix columns", start=0)
-
 Axes = tuple[tuple[int, int], ...]
 """The extent and the stride in bytes of each dimension."""
-
-
-class _Field(NamedTuple):
-    name: str
-    node: _native.Node
-    offset: int
-    shift: int
-    width: int
-    count_at: int
-
-
-@dataclass
-class _Plan:
-    """What native/node.h reads."""
-
-    kind: int
-    flat: bool
-    number: int = len(_SCALARS)
-    links: bool = False
-    recursive: bool = False
-    fortran: bool = False
-    pitched: bool = False
-    frozen: bool = False
-    element: _native.Node | None = None
-    item: _native.Node | None = None
-    axes: Axes = ()
-    item_axes: Axes = ()
-    dtype: np.dtype[Any] | None = None
-    cls: Any = None
-    members: list[_Field] = field(default_factory=list)
 
 
 _lock = threading.RLock()
@@ -107,9 +51,9 @@ def node_for(type: Type) -> _native.Node:
             _check(each)
         fresh = {each: _native.new_node(each, max(each.size, 1), max(each.align, 1)) for each in new}
         nodes = ChainMap(fresh, _nodes)
-        plans = [_plan(each, nodes) for each in new]
-        for node, plan in zip(fresh.values(), plans, strict=True):
-            node.define(plan)
+        for each in new:
+            _lower(each, nodes)
+        _native.finish_nodes(list(fresh.values()))
         _nodes.update(fresh)
         return _nodes[type]
 
@@ -164,51 +108,49 @@ def _check(type: Type) -> None:
             )
 
 
-def _plan(type: Type, nodes: Mapping[Type, _native.Node]) -> _Plan:
-    plan = _Plan(0, is_flat(type), links=any(isinstance(each, Pointer) for each in reachable(type)))
-    if plan.flat:
-        item, plan.item_axes = item_of(type)
-        plan.item = nodes[item]
+def _lower(type: Type, nodes: Mapping[Type, _native.Node]) -> None:
+    node = nodes[type]
     match type:
+        case Enum() if type.cls:
+            members = vars(type.cls)["_member_map_"].values()
+            node.as_number(dtype_of(type), {int(member): member for member in members})
         case Scalar() | Enum():
-            plan.number, plan.dtype = NUMBERS[scalar_of(type)], dtype_of(type)
-            if isinstance(type, Enum) and type.cls:
-                members = vars(type.cls)["_member_map_"].values()
-                plan.cls = {int(member): member for member in members}
+            node.as_number(dtype_of(type))
         case Opaque():  # Its bytes; `void` is one byte long, as in pointer arithmetic.
-            plan.kind, plan.element, plan.item = _Kind.array, nodes[s.U8], nodes[s.U8]
-            plan.axes = ((max(type.size, 1), 1),)
-            plan.item_axes = plan.axes if type.size > 1 else ()
+            node.as_array(nodes[s.U8], ((max(type.size, 1), 1),), opaque=True)
         case Vector():
-            plan.kind, plan.axes, plan.cls = _Kind.vector, axes_of(type), vector_class(type)
-            plan.element = nodes[type.element]
+            node.as_array(nodes[type.element], axes_of(type), vector_class(type))
+        case Array():
+            node.as_array(nodes[type.element], axes_of(type))
         case Struct():
-            _plan_struct(plan, type, nodes)
-        case _:
-            plan.element = nodes[children(type)[0]]
-            plan.kind = _Kind[getattr(type, "text", None) or type.__class__.__name__.lower()]
-            if isinstance(type, Array):
-                plan.axes = axes_of(type)
-            if isinstance(type, Matrix):
-                plan.fortran, plan.pitched = type.order == "F", type.pitched
-    return plan
+            _lower_struct(type, nodes)
+        case Pointer():
+            node.as_pointer(nodes[type.target])
+        case Span():
+            node.as_run(nodes[type.element], text=type.text)
+        case Counted():
+            node.as_run(nodes[type.element], counted=True)
+        case Columns():
+            node.as_run(nodes[type.element], by_column=True)
+        case Matrix():
+            node.as_strided(nodes[type.element], fortran=type.order == "F", pitched=type.pitched)
 
 
-def _plan_struct(plan: _Plan, struct: Struct, nodes: Mapping[Type, _native.Node]) -> None:
-    plan.kind, plan.recursive = _Kind.record, _holds_itself(struct)
-    plan.cls = struct.cls if struct.origin == "dtype" and plan.flat else make_class(struct)
-    plan.frozen = getattr(getattr(plan.cls, "__dataclass_params__", None), "frozen", False)
-    if plan.flat:
-        plan.dtype = dtype_of(struct)
+def _lower_struct(struct: Struct, nodes: Mapping[Type, _native.Node]) -> None:
+    flat = is_flat(struct)
+    cls = struct.cls if struct.origin == "dtype" and flat else make_class(struct)
+    frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
     names = [member.name for member in struct.members]
+    fields = []
     for member in struct.members:
         count = member.type.count if isinstance(member.type, Counted) else None
-        count_at = -1 if count is None else names.index(count)
-        if count is not None and struct.members[count_at].bits:
+        count_at = None if count is None else names.index(count)
+        if count_at is not None and struct.members[count_at].bits:
             raise DeclarationError(
                 f"{struct}.{count} is a bit-field, so it cannot be the count of {member.name}."
             )
-        plan.members.append(_Field(member.name, nodes[member.type], *_position(struct, member), count_at))
+        fields.append((member.name, nodes[member.type], *_position(struct, member), count_at))
+    nodes[struct].as_record(fields, cls, dtype_of(struct) if flat else None, frozen)
 
 
 def _position(struct: Struct, member: Member) -> tuple[int, int, int]:
@@ -219,14 +161,3 @@ def _position(struct: Struct, member: Member) -> tuple[int, int, int]:
             f"{struct}.{member.name} lies past the end of {struct}, so it cannot be packed."
         )
     return first // 8, first % 8, width
-
-
-def _holds_itself(struct: Struct) -> bool:
-    seen: set[Type] = set()
-    pending = list(children(struct))
-    while pending:
-        type = pending.pop()
-        if type not in seen and not isinstance(type, Pointer):
-            seen.add(type)
-            pending += children(type)
-    return struct in seen

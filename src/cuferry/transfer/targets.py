@@ -6,11 +6,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, ConversionError
 from ..types.tree import Struct
 from .elements import as_host_array
 from .members import as_record, refuse_missing
-from .wording import found, misfit
+from .numbers import cast_for_into
+from .shared import check_overlaps, overlaps_itself
+from .wording import found, misfit, path_in
 
 Array = np.ndarray[Any, Any]
 _RESIZE = "Give it the same shape, or call to_host() without into=."
@@ -89,7 +91,7 @@ def _writable_view(old: Any) -> Array | None:
 
 
 def _holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
-    """Floats round, as they did on the way up. Nothing else may be lost."""
+    """Floats round, as they did on the way up. `cast_for_into` checks the numbers themselves."""
     if source.names is not None:
         return set(target.names or ()) == set(source.names) and all(
             target[name].shape == source[name].shape and _holds(target[name].base, source[name].base)
@@ -98,34 +100,39 @@ def _holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
     return bool(np.can_cast(source, target)) or source.kind == target.kind in "fc"
 
 
-def fill(old: Any, new: Array) -> None:
+def plan_fill(old: Any, new: Array) -> list[tuple[Any, Any]]:
+    """The writes that fill `old`, none of which can fail: lists with their new items, and arrays with
+    arrays of their own dtype and shape."""
     if isinstance(old, list):
-        return _fill_list(old, new)
+        return _plan_list(old, new)
     target = _writable_view(old)
     assert target is not None
     if not new.size:
-        return None
-    if new.dtype.names is None:
-        return np.copyto(target, new, casting="unsafe")
-    for name in new.dtype.names:
-        fill(target[name], new[name])
-    return None
+        return []
+    source = cast_for_into(new, target.dtype)
+    if overlaps_itself(target):
+        check_overlaps([(target, source, "")])
+    return [(target, source)]
 
 
-def _fill_list(old: list[Any], new: Array) -> None:
+def _plan_list(old: list[Any], new: Array) -> list[tuple[Any, Any]]:
     if new.ndim == 1 or not _has_shape(old, new.shape):
-        old[:] = list(new) if new.dtype.names else new.tolist()
-        return
-    kept: set[int] = set()
+        return [(old, list(new) if new.dtype.names else new.tolist())]
+    rows = list(old)
+    writes = [(old, rows)]
     for i, row in enumerate(old):
-        usable = isinstance(row, list) or (
+        if isinstance(row, list) or (
             type(row) is np.ndarray and row.flags.writeable and _holds(row.dtype, new.dtype)
-        )
-        if usable and id(row) not in kept:
-            kept.add(id(row))
-            fill(row, new[i])
+        ):
+            try:
+                writes += plan_fill(row, new[i])
+            except ConversionError as error:
+                raise misfit(str(error), f"[{i}]{path_in(error)}") from None
         else:
-            old[i] = type(row)(new[i].tolist()) if isinstance(row, tuple) and new.ndim == 2 else new[i].copy()
+            rows[i] = (
+                type(row)(new[i].tolist()) if isinstance(row, tuple) and new.ndim == 2 else new[i].copy()
+            )
+    return writes
 
 
 def refuse_into(into: Any, result: Any) -> NoReturn:
