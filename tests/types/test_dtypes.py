@@ -7,7 +7,7 @@ import cuferry as cf
 from cuferry.types import scalars as s
 from cuferry.types import tree as t
 from cuferry.types.declare.annotations import resolve
-from cuferry.types.declare.dtypes import dtype_of, type_of
+from cuferry.types.declare.dtypes import type_of
 
 CELL = [("solid", "?"), ("matrix", "f8", (9,))]
 
@@ -23,8 +23,8 @@ CELL = [("solid", "?"), ("matrix", "f8", (9,))]
     ids=str,
 )
 def test_a_dtype_comes_back(dtype):
-    assert dtype_of(type_of(dtype)) == dtype
-    assert dtype_of(pickle.loads(pickle.dumps(type_of(dtype)))) == dtype
+    assert type_of(dtype).dtype() == dtype
+    assert pickle.loads(pickle.dumps(type_of(dtype))).dtype() == dtype
     assert type_of(dtype).size == dtype.itemsize
 
 
@@ -52,13 +52,13 @@ def test_the_dtype_of_a_class():
     formats = ["?", ("f4", (4,)), ("i4", (3, 2)), "V16"]
     names = ["alive", "at", "corners", "name"]
     expected = np.dtype({"names": names, "formats": formats, "offsets": [0, 16, 32, 56], "itemsize": 80})
-    assert dtype_of(resolve(Body)) == expected
+    assert resolve(Body).dtype() == expected
 
 
 def test_column_order_and_bit_fields():
     members = (t.Member("flag", s.U32, 0, (3, 9)), t.Member("m", t.Array(s.F32, (3, 2), "F"), 4))
     struct = t.Struct("S", members, 28, 4)
-    assert dict(dtype_of(struct).fields) == {"m": (np.dtype(("f4", (2, 3))), 4)}
+    assert dict(struct.dtype().fields) == {"m": (np.dtype(("f4", (2, 3))), 4)}
     assert "unsigned : 9, from bit 3" in str(cf.layout(struct))
 
 

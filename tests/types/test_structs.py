@@ -13,7 +13,7 @@ from cuferry.types import scalars as s
 from cuferry.types import tree as t
 from cuferry.types.declare.annotations import resolve
 from cuferry.types.declare.classes import make_class
-from cuferry.types.declare.vectors import vector_class
+from cuferry.types.kinds.vector import vector_class
 
 
 @cf.struct

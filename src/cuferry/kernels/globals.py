@@ -15,7 +15,6 @@ from ..errors import ArgumentError, ConversionError, UnknownNameError
 from ..transfer.mirror import Mirror
 from ..transfer.plan import node_for
 from ..types.tree import Type, is_flat
-from ..types.zeros import zero
 from .arguments import Bound, bind
 from .names import did_you_mean
 
@@ -43,7 +42,7 @@ class Globals(Mapping[str, Any]):
         data = np.empty(variable.type.size, np.uint8)
         block.read(block.start, data, 0)
         if is_flat(variable.type):
-            layout = _native.pack(node_for(variable.type), zero(variable.type), None, name)
+            layout = _native.pack(node_for(variable.type), variable.type.zero(), None, name)
             return _native.read_bytes(data.ctypes.data, layout)
         value, bound = self._held.get((backend, name), (None, Bound(bytes(len(data)))))
         if data.tobytes() != bound.data:

@@ -1,1 +1,1 @@
-from ..types.declare.vectors import _revive as _revive
+from ..types.kinds.vector import _revive as _revive

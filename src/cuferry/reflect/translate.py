@@ -10,8 +10,8 @@ from ..types.tree import (
     Array,
     Columns,
     Enum,
+    Family,
     Growable,
-    Kind,
     Matrix,
     Member,
     Opaque,
@@ -33,7 +33,7 @@ from .survey import Survey
 
 VOID = Opaque("void", 0, 1)
 
-_KINDS: dict[int, Kind] = {
+_KINDS: dict[int, Family] = {
     2: "bool",
     3: "complex",
     4: "float",

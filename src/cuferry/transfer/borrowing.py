@@ -11,16 +11,16 @@ from .. import _native
 from ..backends import selection
 from ..backends.interface import Backend
 from ..errors import ArgumentError, DeclarationError
-from ..types.declare.dtypes import dtype_of, type_of
+from ..types.declare.dtypes import type_of
 from ..types.scalars import SCALARS
-from ..types.tree import Kind, Type
+from ..types.tree import Family, Type
 from .extent import Extent, dense_strides
 from .lenders import Lender, lender_of
 from .sources import Borrowing, Downloading, Loan
 from .wording import found
 
 # DLPack's codes for types and devices.
-KINDS: dict[int, Kind] = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+KINDS: dict[int, Family] = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
@@ -203,4 +203,4 @@ def _download(extent: Extent) -> np.ndarray[Any, Any]:
     with _native.Turn(extent.block):
         dense = extent if extent.dense else extent.gathered(0)
         dense.block.read(dense.start, data, 0)
-    return data.view(dtype_of(dense.element)).reshape(dense.shape, order="F" if extent.fortran else "C")
+    return data.view(dense.element.dtype()).reshape(dense.shape, order="F" if extent.fortran else "C")

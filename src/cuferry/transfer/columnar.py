@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from ..errors import ConversionError
-from ..types.declare.dtypes import dtype_of, type_of
+from ..types.declare.dtypes import type_of
 from ..types.placement import place
 from ..types.scalars import CHAR
 from ..types.tree import Counted, Span, Struct, Type, array_of, is_flat
@@ -46,7 +46,7 @@ def _type_of(tree: Tree) -> Type:
         return array_of(type_of(tree.dtype), tree.shape[1:]) if tree.ndim > 1 else type_of(tree.dtype)
     members = tuple((name, _type_of(column)) for name, column in tree.columns.items())
     if all(is_flat(type) for _, type in members):
-        return type_of(np.dtype([(name, dtype_of(type)) for name, type in members], align=True))
+        return type_of(np.dtype([(name, type.dtype()) for name, type in members], align=True))
     return struct_of(members)
 
 
@@ -152,7 +152,7 @@ def _array(tree: Tree, element: Type, rank: int = 1) -> Array:
     """An array that the packer can read as flat elements. Records are interleaved into a new one."""
     item, axes = item_of(element)
     if not length_of(tree):
-        return np.empty((0,) * rank + tuple(extent for extent, _ in axes), dtype_of(item))
+        return np.empty((0,) * rank + tuple(extent for extent, _ in axes), item.dtype())
     if isinstance(tree, Rows) and not tree.text and rank + len(axes) > 1:
         lengths = np.diff(tree.offsets)
         if (ragged := lengths != lengths[0]).any():
@@ -182,7 +182,7 @@ def _array(tree: Tree, element: Type, rank: int = 1) -> Array:
 
 def _exact(array: Array, element: Type) -> Array:
     """The device bytes of flat elements."""
-    if array.ndim == 1 and array.dtype == dtype_of(element) and array.flags.c_contiguous:
+    if array.ndim == 1 and array.dtype == element.dtype() and array.flags.c_contiguous:
         return array
     try:
         return _native.pack(node_for(Span(element)), array, None, "").render()

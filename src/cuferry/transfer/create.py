@@ -18,7 +18,6 @@ from ..errors import ArgumentError, OutOfMemoryError
 from ..types.declare.annotations import resolve
 from ..types.limits import MAX_RANK
 from ..types.tree import Columns, Counted, Matrix, Pointer, Span, Type, children, is_flat, reachable
-from ..types.zeros import zero
 from .borrowing import Exporter, extent_of, is_device_array
 from .exports import MEMORY
 from .extent import type_with
@@ -139,7 +138,7 @@ def empty(
     # Even empty text has bytes, its terminator.
     has_text = len(extents) == 1 and any(getattr(each, "text", None) for each in reachable(element))
     blank = (
-        [zero(children(whole)[0])] * extents[0] if has_text else Blank(extents) if extents else zero(whole)
+        [children(whole)[0].zero()] * extents[0] if has_text else Blank(extents) if extents else whole.zero()
     )
     packing = _native.pack(node, blank, None, "value")
     value = _send(packing, node, selection.current(device), memory, stream_handle(stream), oversubscribe)

@@ -11,7 +11,7 @@ import numpy as np
 from .. import _native
 from ..errors import ArgumentError
 from ..types.declare.fields import is_record_class
-from ..types.declare.vectors import HostVector
+from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_RANK
 from ..types.tree import Struct
 from .extent import Extent, dense_strides

@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..types.declare.annotations import resolve
-from ..types.declare.dtypes import dtype_of, type_of
-from ..types.scalars import CHAR, SCALARS, VECTORS
-from ..types.tree import (
-    Array,
-    Columns,
-    Counted,
-    Enum,
-    Matrix,
-    Member,
-    Opaque,
-    Pointer,
-    Scalar,
-    Span,
-    Struct,
-    Type,
-    Vector,
-    reachable,
-)
+from ..types.declare.dtypes import type_of
+from ..types.tree import KINDS, Enum, Struct, Type, reachable
+
+_KINDS = {kind.tag: kind for kind in KINDS}
 
 
 def describe(root: Type, names: bool = True) -> str:
@@ -33,37 +18,12 @@ def describe(root: Type, names: bool = True) -> str:
 
     Without `names`, only what decides the meaning of the bytes.
     """
-    index = {type: i for i, type in enumerate(reachable(root))}
-    return json.dumps([_entry(type, index, names) for type in index], separators=(",", ":"))
-
-
-def _entry(type: Type, index: dict[Type, int], names: bool) -> list[Any]:
-    match type:
-        case Scalar():
-            return ["scalar", type.kind, type.size] + [type.name == CHAR.name] * names
-        case Enum():
-            return ["enum", type.base.kind, type.size] + [type.name, type.values] * names
-        case Vector():
-            return ["vector", type.element.kind, type.element.size, type.count, type.align] + [
-                type.name
-            ] * names
-        case Array():
-            return ["array", index[type.element], type.shape, type.order] + [type.min_align] * names
-        case Struct():
-            members = [[each.name, index[each.type], each.offset, each.bits] for each in type.members]
-            return ["struct", type.size, members] + [type.name, type.align, type.origin] * names
-        case Opaque():
-            return ["opaque", type.size, type.align] + [type.name] * names
-        case Pointer():
-            return ["pointer", index[type.target], type.const]
-        case Counted():
-            return ["counted", index[type.element], type.const, type.count]
-        case Span():
-            return ["span", index[type.element], type.const, type.text]
-        case Matrix():
-            return ["matrix", index[type.element], type.const, type.order, type.pitched]
-        case _:
-            return ["columns", index[type.element], type.const]
+    positions = {type: i for i, type in enumerate(reachable(root))}
+    entries = []
+    for type in positions:
+        layout, naming = type.stored(positions)
+        entries.append([type.tag, *layout, *(naming if names else ())])
+    return json.dumps(entries, separators=(",", ":"))
 
 
 def classes_in(root: Type) -> list[Any]:
@@ -84,65 +44,38 @@ def _importable(cls: Any) -> bool:
 
 def rebuild(description: str, classes: list[Any]) -> Type:
     """The root type. A struct or enum with a class is what that class declares now."""
-    entries = json.loads(description)
-    built: dict[int, Type] = {i: resolve(cls) for i, cls in enumerate(classes) if cls is not None}
-    unfilled = {
-        i: Struct(entry[3], (), entry[1], entry[4], origin=entry[5])
-        for i, entry in enumerate(entries)
-        if entry[0] == "struct" and i not in built
-    }
-
-    def build(i: int, depth: int = 0) -> Type:
-        if depth > len(entries):
-            raise ValueError("a type holds itself")
-        if i in unfilled and unfilled[i].origin == "dtype" and i not in built:
-            built[i] = _as_dtype(fill(i, depth))
-        if i not in built:
-            built[i] = unfilled.get(i) or _type(entries[i], lambda inner: build(inner, depth + 1))
-        return built[i]
-
-    def fill(i: int, depth: int) -> Struct:
-        members = (
-            Member(name, build(of, depth + 1), offset, bits and tuple(bits))
-            for name, of, offset, bits in entries[i][2]
-        )
-        unfilled[i].members = tuple(members)
-        return unfilled[i]
-
-    for i in unfilled:
-        if unfilled[i].origin != "dtype":
-            fill(i, 0)
-    return build(0)
+    entries = _Entries(json.loads(description), classes)
+    root = entries.type_at(0)
+    while entries.steps:
+        entries.steps.pop()()
+    return root
 
 
-def _as_dtype(struct: Struct) -> Type:
-    """The struct that arrays of this dtype have, so that the two are one type."""
-    dtype: np.dtype[Any] = dtype_of(struct)
-    shared = type_of(dtype)
-    return shared if describe(shared, names=False) == describe(struct, names=False) else struct
+class _Entries:
+    def __init__(self, entries: list[list[Any]], classes: list[Any]) -> None:
+        self.entries, self.depth = entries, 0
+        self.built: dict[int, Type] = {i: resolve(cls) for i, cls in enumerate(classes) if cls is not None}
+        self.steps: list[Callable[[], None]] = []
+
+    def later(self, step: Callable[[], None]) -> None:
+        self.steps.append(step)
+
+    def type_at(self, position: int) -> Type:
+        if position not in self.built:
+            tag, *fields = self.entries[position]
+            if tag not in _KINDS:
+                raise ValueError(f"it has a kind that this cuferry does not know, {tag!r}")
+            self.depth += 1
+            if self.depth > len(self.entries):
+                raise ValueError("a type holds itself")
+            self.built[position] = _shared(_KINDS[tag].from_stored(fields, self))
+            self.depth -= 1
+        return self.built[position]
 
 
-def _type(entry: list[Any], build: Any) -> Type:
-    match entry:
-        case ["scalar", kind, size, char]:
-            return CHAR if char else SCALARS[kind, size]
-        case ["enum", kind, size, name, values]:
-            return Enum(name, SCALARS[kind, size], tuple(map(tuple, values)))
-        case ["vector", kind, size, count, align, name]:
-            vector = Vector(name, SCALARS[kind, size], count, align)
-            return VECTORS[name] if VECTORS.get(name) == vector else vector
-        case ["array", element, shape, order, min_align]:
-            return Array(build(element), tuple(shape), order, min_align)
-        case ["opaque", size, align, name]:
-            return Opaque(name, size, align)
-        case ["pointer", target, const]:
-            return Pointer(build(target), const)
-        case ["counted", element, const, count]:
-            return Counted(build(element), count, const)
-        case ["span", element, const, text]:
-            return Span(build(element), const, text)
-        case ["matrix", element, const, order, pitched]:
-            return Matrix(build(element), const, order, pitched)
-        case ["columns", element, const]:
-            return Columns(build(element), const)
-    raise ValueError(f"unknown entry {entry!r}")
+def _shared(type: Type) -> Type:
+    """For a dtype's struct, the one that arrays of this dtype have, so that the two are one type."""
+    if not isinstance(type, Struct) or type.origin != "dtype":
+        return type
+    shared = type_of(type.dtype())
+    return shared if describe(shared, names=False) == describe(type, names=False) else type

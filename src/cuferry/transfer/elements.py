@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import ConversionError
-from ..types.declare.dtypes import dtype_of
 from ..types.tree import Enum, Scalar, Struct, Type, is_flat
 from . import columnar
 from .borrowing import is_device_array, lend_or_download
@@ -75,7 +74,7 @@ def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: in
     if not is_flat(element) or array.dtype == object:
         return array.tolist() if array.dtype.kind in "USTO" else list(array)
     if array.size == 0 and 0 in array.shape[:rank] and (array.ndim == rank or array.shape == (0,)):
-        return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), dtype_of(item))
+        return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), item.dtype())
     if isinstance(value, bytes | bytearray) and isinstance(item, Scalar) and item.kind == "int":
         return array.view(np.int8)
     if array.dtype.type in (np.longdouble, np.clongdouble):

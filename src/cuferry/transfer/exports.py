@@ -9,7 +9,6 @@ import numpy as np
 from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError, ExportError
-from ..types.declare.dtypes import dtype_of
 from ..types.tree import Enum, Scalar, Struct
 from .borrowing import CPU, CUDA, KINDS, LEGACY_STREAM
 from .extent import Extent, dense_strides
@@ -62,7 +61,7 @@ def to_dlpack(extent: Extent, stream: Any, max_version: Any, dl_device: Any, cop
 
 def array_interface(extent: Extent) -> dict[str, Any]:
     items = extent.items()
-    dtype = dtype_of(items.element)
+    dtype = items.element.dtype()
     items.block.export(0)
     dense = items.has_strides(dense_strides(items.shape, dtype.itemsize))
     return {
@@ -79,7 +78,7 @@ def array_interface(extent: Extent) -> dict[str, Any]:
 def host_array(extent: Extent, keeper: Any) -> np.ndarray[Any, Any]:
     """An array over memory that the host can reach. Structs become records, with members as attributes."""
     items = extent.items()
-    dtype = dtype_of(items.element)
+    dtype = items.element.dtype()
     reach = (
         sum((n - 1) * stride for n, stride in zip(items.shape, items.strides, strict=True)) + dtype.itemsize
     )

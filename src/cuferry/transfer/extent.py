@@ -13,12 +13,9 @@ from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError
 from ..types.compare import difference
+from ..types.kinds.array import dense_strides as dense_strides
 from ..types.tree import Array, Matrix, Opaque, Span, Type, array_of
-from .plan import axes_of, item_of
-
-
-def dense_strides(shape: tuple[int, ...], size: int, fortran: bool = False) -> tuple[int, ...]:
-    return tuple(size * prod(shape[:i] if fortran else shape[i + 1 :]) for i in range(len(shape)))
+from .plan import item_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +55,7 @@ class Extent:
         """With the dimensions of an array element as its own."""
         extent = self
         while isinstance(extent.element, Array):
-            shape, strides = zip(*axes_of(extent.element), strict=True)
+            shape, strides = zip(*extent.element.axes, strict=True)
             extent = replace(
                 extent,
                 element=extent.element.element,

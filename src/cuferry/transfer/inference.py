@@ -14,7 +14,7 @@ from ..errors import ConversionError
 from ..types.declare.annotations import resolve
 from ..types.declare.dtypes import type_of
 from ..types.declare.fields import is_record_class
-from ..types.declare.vectors import HostVector
+from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_NESTING
 from ..types.scalars import BOOL, C128, F64, I64
 from ..types.tree import Matrix, Pointer, Span, Struct, Type

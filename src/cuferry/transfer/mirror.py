@@ -16,7 +16,6 @@ from ..backends import selection
 from ..errors import ArgumentError, CapacityError, DeclarationError, RangeError, StateError
 from ..types.declare.annotations import resolve
 from ..types.tree import Scalar, Span, Type, is_flat
-from ..types.zeros import zero
 from . import exports
 from .borrowing import Exporter
 from .extent import Extent
@@ -64,7 +63,7 @@ class Mirror(Exporter):
                 "Give such a type for the whole value, or use cf.to_device."
             )
         self._type, self._element = whole, whole.element
-        self._one = _native.pack(node_for(self._element), zero(self._element), None, "value")
+        self._one = _native.pack(node_for(self._element), self._element.zero(), None, "value")
         self._backend = selection.current(device)
         # The length as kernels see it. This block never changes, so its turn is the mirror's.
         self._count = _native.Block.allocate(self._backend.device, 0, 8, 0, False)

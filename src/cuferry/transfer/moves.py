@@ -10,7 +10,6 @@ import numpy as np
 from .. import _native
 from ..errors import ArgumentError, ConversionError
 from ..types.tree import Columns, Counted, Span, is_flat
-from ..types.zeros import zero
 from .extent import Extent
 from .parts import ColumnRows, select, view_contents
 from .plan import node_for
@@ -20,7 +19,7 @@ from .sources import Blank, Borrowing
 def read_part(part: Extent, form: int, into: Any, stream: int) -> Any:
     if is_flat(part.element):
         dense = part if part.dense else part.gathered(stream)
-        blank = Blank(part.shape, form) if part.shape else zero(part.element)
+        blank = Blank(part.shape, form) if part.shape else part.element.zero()
         layout = _native.pack(node_for(part.dense_type), blank, None, "value")
         return _native.read_at(dense.block, dense.start, layout, into, stream)
     _require_own_length(part)

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import DeclarationError
-from ..types.declare.dtypes import dtype_of, type_of
+from ..types.declare.dtypes import type_of
 from ..types.scalars import C128, CHAR, F64, U8
 from ..types.tree import Enum, Scalar, Struct, Type
 from .plan import Axes, item_of, scalar_of
@@ -94,7 +94,7 @@ def as_doubles(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     """An array of long doubles, which no GPU has, in the widest type that one does."""
     wide = C128 if array.dtype.kind == "c" else F64
     _find_unfit(array, wide, [array.ndim], [""])
-    return array.astype(dtype_of(wide))
+    return array.astype(wide.dtype())
 
 
 def _rank_of(value: Any) -> int | None:
@@ -169,7 +169,7 @@ def _member_steps(dtype: np.dtype[Any], type: Type, source: int, target: int, pa
     for i, offset, count in _runs(axes, item.size, merge=not isinstance(item, Struct)):
         if isinstance(item, Scalar | Enum):
             check_converts(base, item, path)
-            yield source + i * base.itemsize, target + offset, count, base, dtype_of(item)
+            yield source + i * base.itemsize, target + offset, count, base, item.dtype()
         elif isinstance(item, Struct):
             yield from _record_steps(base, item, source + i * base.itemsize, target + offset, path)
 

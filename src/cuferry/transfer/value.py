@@ -13,7 +13,6 @@ from .. import _native
 from ..backends import selection
 from ..backends.streams import stream_handle
 from ..errors import ArgumentError, ExportError, StateError
-from ..types.declare.dtypes import dtype_of
 from ..types.tree import (
     Columns,
     Counted,
@@ -274,7 +273,7 @@ class DeviceValue(ActsAsNumber, _native.Handle):
             raise ExportError(
                 f"{self._type} is not one array of numbers or flat structs, so it has no dtype."
             )
-        return dtype_of(self._extent().element)
+        return self._extent().element.dtype()
 
     @property
     def ptr(self) -> int:

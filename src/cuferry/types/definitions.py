@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from ..errors import DeclarationError
 from .column_rows import can_be_columns, specialisation
 from .scalars import U8
-from .spelling import check_name, declare, header_for
+from .spelling import check_name
 from .tree import Array, Enum, Member, Opaque, Struct, Type, reachable, round_up
 
 PADDING_PREFIX = "cuferry_padding_"
@@ -17,7 +17,7 @@ ENUM_SCOPE_PREFIX = "cuferry_enum_"
 def declarations(types: Sequence[Type]) -> str:
     """C++ text that defines every struct and enum that `types` reach."""
     found = list(reachable(*types))
-    headers = sorted({header for type in found if (header := header_for(type))})
+    headers = sorted({header for type in found if (header := type.header())})
     enums = _once_each([(type, _enum(type)) for type in found if isinstance(type, Enum)])
     ordered = _held_first(found)
     structs = _once_each([(struct, _struct(struct)) for struct in ordered], taken=enums)
@@ -54,19 +54,20 @@ def _once_each(
 
 def _held_first(types: Sequence[Type]) -> list[Struct]:
     """The structs, each after those that it holds by value."""
-    done: dict[Struct, None] = {}
+    seen: set[Type] = set()
+    done: list[Struct] = []
 
     def visit(type: Type) -> None:
-        if isinstance(type, Array):
-            visit(type.element)
-        elif isinstance(type, Struct) and type not in done:
-            for member in type.members:
-                visit(member.type)
-            done[type] = None
+        if type not in seen:
+            seen.add(type)
+            for each in type.held():
+                visit(each)
+            if isinstance(type, Struct):
+                done.append(type)
 
     for type in types:
         visit(type)
-    return list(done)
+    return done
 
 
 def _bare(name: str) -> str:
@@ -92,7 +93,7 @@ def _enum(enum: Enum) -> str:
     """Unscoped, so that it converts to an integer, and in a namespace of its own, so that no names clash."""
     _check(enum)
     name = _bare(enum.name)
-    lines = [f"namespace {ENUM_SCOPE_PREFIX}{name} {{", f"enum {name} : {declare(enum.base)} {{"]
+    lines = [f"namespace {ENUM_SCOPE_PREFIX}{name} {{", f"enum {name} : {enum.base.declare()} {{"]
     for label, value in enum.values:
         check_name(label, f"{enum.name}.{label}")
         # Neither 2**63 nor its negative is a signed literal.
@@ -141,7 +142,7 @@ def _member_lines(struct: Struct, members: Sequence[Member], packed: bool) -> It
             yield f"    unsigned char {PADDING_PREFIX}{end}[{member.offset - end}];"
         raised = isinstance(member.type, Array) and align > member.type.element.align
         prefix = f"alignas({align}) " if raised else ""
-        yield f"    {prefix}{declare(member.type, member.name, hidden=hidden)};"
+        yield f"    {prefix}{member.type.declare(member.name, hidden=hidden)};"
         end = member.offset + member.type.size
     if struct.size > round_up(max(end, 1), struct.align):
         yield f"    unsigned char {PADDING_PREFIX}{end}[{struct.size - end}];"

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from ..errors import DeclarationError
 from .limits import MAX_NESTING, MAX_SIZE
-from .tree import Array, Member, Struct, Type, round_up
+from .tree import Member, Struct, Type, round_up
 
 Unplaced = Mapping[Struct, Sequence[tuple[str, Type]]]
 
@@ -23,10 +23,8 @@ def place(unplaced: Unplaced) -> None:
 
 def _depth(type: Type, unplaced: Unplaced, trail: list[tuple[Struct, str]]) -> int:
     """How deep structs nest by value in `type`, which is laid out on return. `trail` leads to it."""
-    while isinstance(type, Array):
-        type = type.element
     if not isinstance(type, Struct):
-        return 0
+        return max((_depth(each, unplaced, trail) for each in type.held()), default=0)
     if any(type is outer for outer, _ in trail):
         path = ".".join([trail[0][0].name, *(name for _, name in trail)])
         raise DeclarationError(

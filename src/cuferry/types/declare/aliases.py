@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..scalars import VECTORS
-from .vectors import vector_class
+from ..kinds.vector import VECTORS, vector_class
 
 i8, i16, i32, i64 = np.int8, np.int16, np.int32, np.int64
 u8, u16, u32, u64 = np.uint8, np.uint16, np.uint32, np.uint64

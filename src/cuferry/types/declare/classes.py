@@ -15,7 +15,6 @@ from typing import Any, NoReturn, TypeVar, dataclass_transform, overload
 from ...errors import ArgumentError, DeclarationError
 from ..limits import MAX_RANK
 from ..tree import Type
-from ..zeros import zero
 from .annotations import member_type
 from .fields import ALIGN, COUNT, SHAPE, declared
 from .made_classes import make_class
@@ -91,7 +90,7 @@ class _Zeros:
     def __call__(self) -> Any:
         if self.type is None:
             self.type = member_type(declared(self.owner, self.owner.__dataclass_fields__[self.name]))
-        return zero(self.type)
+        return self.type.zero()
 
 
 class _ShapedField(dataclasses.Field):  # type: ignore[type-arg]

@@ -10,6 +10,8 @@ from ...errors import DeclarationError
 
 SHAPE, COUNT = "cuferry.shape", "cuferry.count"
 ALIGN = "__cuferry_align__"
+# A class holds its own Struct, so the two are collected together.
+STRUCT = "__cuferry_struct__"
 
 
 @dataclasses.dataclass(frozen=True)

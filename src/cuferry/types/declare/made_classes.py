@@ -6,14 +6,15 @@ import copyreg
 import dataclasses
 import os
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from ...errors import ArgumentError
-from ..tree import Struct
-from ..zeros import zero
-from .annotations import STRUCT
+from .fields import STRUCT
 from .objects import describe, equal
+
+if TYPE_CHECKING:
+    from ..tree import Struct
 
 _IDENTITY = "__cuferry_identity__"
 _classes: WeakValueDictionary[bytes, type] = WeakValueDictionary()
@@ -77,7 +78,7 @@ def _initialise(self: Any, /, *values: Any, **named: Any) -> None:
             raise ArgumentError(f"{struct}() got two values for `{member.name}`.")
         setattr(self, member.name, value)
     for member in struct.members[len(values) :]:
-        setattr(self, member.name, named.pop(member.name) if member.name in named else zero(member.type))
+        setattr(self, member.name, named.pop(member.name) if member.name in named else member.type.zero())
     if named:
         names = ", ".join(member.name for member in struct.members) or "none"
         raise ArgumentError(f"{struct} has no member `{next(iter(named))}`. Its members: {names}.")

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import GenericAlias
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 from ...errors import DeclarationError
-from ..tree import Order
+
+Order: TypeAlias = Literal["C", "F"]
 
 if TYPE_CHECKING:
     _T = TypeVar("_T")

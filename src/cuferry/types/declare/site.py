@@ -1,0 +1,90 @@
+"""One annotation and where it stands: all that a kind may ask while it reads one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, Union, get_args, get_origin
+
+from ...errors import DeclarationError
+from ..limits import MAX_NESTING
+
+if TYPE_CHECKING:
+    from ..tree import Struct, Type
+
+Setting = Literal["options", "shape", "count"]
+TOO_DEEP = f"the type nests more than {MAX_NESTING} deep. Flatten it, or let a struct refer to itself."
+
+
+class Reader(Protocol):
+    checks: list[Callable[[], None]]
+
+    def read(self, site: Site) -> Type: ...
+    def struct(self, cls: type) -> Struct: ...
+
+
+@dataclass
+class Site:
+    reader: Reader
+    annotation: Any
+    path: str = ""
+    owner: type | None = None
+    depth: int = 0
+    # What `cf.field` and `cf.Options` say here. Any that the kind does not take is an error.
+    settings: dict[Setting, Any] = field(default_factory=dict)
+    _besides_none: Type | None = None
+
+    @property
+    def origin(self) -> Any:
+        return get_origin(self.annotation)
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return get_args(self.annotation)
+
+    @property
+    def cls(self) -> type | None:
+        """The annotation, if it is a plain class."""
+        return self.annotation if isinstance(self.annotation, type) else None
+
+    def take(self, setting: Setting) -> Any:
+        return self.settings.pop(setting, None)
+
+    def read(self, inner: Any) -> Type:
+        """The type of an annotation inside this one."""
+        if self.depth >= MAX_NESTING:
+            self.refuse(TOO_DEEP)
+        return self.reader.read(Site(self.reader, inner, self.path, self.owner, self.depth + 1))
+
+    def element(self) -> Type:
+        """The `T` of an annotation such as `cf.Vec[T]`."""
+        if len(self.arguments) != 1:
+            self.refuse(f"{spelling(self.origin)} takes one type, as in {spelling(self.origin)}[cf.f32].")
+        return self.read(self.arguments[0])
+
+    def besides_none(self) -> Type | None:
+        """The `T` of `T | None`, or None for any other annotation."""
+        choices = self.arguments
+        if self.origin not in (Union, UnionType) or len(choices) != 2 or NoneType not in choices:
+            return None
+        if self._besides_none is None:  # Two kinds ask, and reading twice at each level would be exponential.
+            self._besides_none = self.read(choices[choices[0] is NoneType])
+        return self._besides_none
+
+    def struct(self, cls: type) -> Struct:
+        """The class's struct, which has no members or size until all annotations have been read."""
+        return self.reader.struct(cls)
+
+    def once_placed(self, check: Callable[[], None]) -> None:
+        """Runs `check` when every struct has its members."""
+        self.reader.checks.append(check)
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise DeclarationError(f"{self.path or 'type'}: {problem}") from None
+
+
+def spelling(annotation: Any) -> str:
+    if isinstance(annotation, type):
+        return f"cf.{annotation.__name__}" if annotation.__module__ == "cuferry" else annotation.__name__
+    return repr(annotation)[:200]
