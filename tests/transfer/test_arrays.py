@@ -33,6 +33,12 @@ def test_a_number_acts_as_that_number():
     assert (round(half[0]), math.ceil(half[0]), half[1] == half[1]) == (2, 3, False)
 
 
+def test_a_number_is_an_argument_and_a_member():
+    d, values = cf.to_device(np.int32([2])), cf.zeros(cf.f32, 2)
+    kernels().add(values, d[0], threads=d[0])
+    assert cf.to_device(Point(values[1], d[0])).to_host() == Point(2, 2)
+
+
 def test_a_loop_ends_when_the_kernel_clears_its_flag():
     left, rounds = cf.to_device(np.int32([-3])), 0
     while left[0]:
