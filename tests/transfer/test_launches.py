@@ -189,3 +189,19 @@ def test_more_shared_memory_than_the_default_limit():
     out = cf.zeros(cf.i32, 1)
     probes().shared(out, 15_000, threads=1, shared=60_000)
     assert out.to_host()[0] == 5
+
+
+def test_a_cooperative_launch_synchronises_the_grid():
+    module = cf.Module("""
+    #include <cooperative_groups.h>
+    __global__ void reverse(cuferry::span<int> x) {
+        const auto grid = cooperative_groups::this_grid();
+        const int opposite = x[x.size() - 1 - grid.thread_rank()];
+        grid.sync();
+        x[grid.thread_rank()] = opposite;
+    }""")
+    d = cf.to_device(np.arange(1024, dtype=np.int32))
+    with pytest.raises(cf.Error, match="holds at most"):
+        module.reverse(d, grid=100_000, block=64, cooperative=True)
+    module.reverse(d, threads=1024, block=64, cooperative=True)
+    assert d.to_host().tolist() == list(reversed(range(1024)))

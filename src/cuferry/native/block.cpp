@@ -21,6 +21,8 @@ void block::require_in_place() const {
 }
 
 bool work_on::try_turn() {
+    const auto awaited = [](const auto& each) { return each->waiting != 0; };
+    if (!turns_held && std::any_of(blocks_.begin(), blocks_.end(), awaited)) return false;
     turn_.emplace();
     for (const auto& each : blocks_) turn_->include(each->memory.turn_lock());
     turn_->try_take() ? void(++turns_held) : turn_.reset();
@@ -31,12 +33,20 @@ bool work_on::take_turn() {
     if (turns_held) return turn_.has_value();
     while (!try_turn()) {
         // In a forked child the holder may be a thread of the parent. The scope refuses to go on there.
+        const device::scope current(*owner());
+        turn line;
+        turn_.emplace();
+        for (const auto& each : blocks_) {
+            ++each->waiting;
+            line.include(each->next_in_line);
+            turn_->include(each->memory.turn_lock());
+        }
         without_gil([&] {
-            const device::scope current(*owner());
-            turn_.emplace();
-            for (const auto& each : blocks_) turn_->include(each->memory.turn_lock());
+            line.take();
             turn_->take();
+            line.leave();
         });
+        for (const auto& each : blocks_) --each->waiting;
         ++turns_held;
         // An update may have changed what the blocks borrow in the meantime.
         const size_t known = blocks_.size();

@@ -25,6 +25,10 @@ struct block {
     u64 launches = 0;
     /// The number of live host arrays over it. They cannot wait for work, so work on it waits instead.
     size_t viewers = 0;
+    /// The threads that wait for its turn. The first holds `next_in_line`, so that a thread which has just
+    /// had its turn cannot take another ahead of it.
+    size_t waiting = 0;
+    std::recursive_mutex next_in_line;
     /// For another library's array, and null where the library has no such thing: `current_stream(ordinal)`
     /// gives the stream that it works on, and `in_place()` whether it still has this memory. The first lasts
     /// as long as the process, and the allocation's keeper holds the second.
