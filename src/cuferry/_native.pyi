@@ -1,7 +1,7 @@
 """The extension, built from native/. Streams and addresses are integers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NoReturn, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -162,6 +162,74 @@ def new_node(type: Type, size: int, align: int) -> Node: ...
 def finish_nodes(nodes: list[Node]) -> None:
     """Works out what follows from each node's parts, such as whether it is flat."""
 
+class _Blank(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def form(self) -> int: ...
+
+class _Cells(Protocol):
+    @property
+    def shape(self) -> tuple[int]: ...
+    @property
+    def column(self) -> Any: ...
+
+class _Loan(Protocol):
+    @property
+    def block(self) -> Block: ...
+    @property
+    def start(self) -> int: ...
+    @property
+    def grid(self) -> tuple[int, int, int, int]: ...
+    @property
+    def original(self) -> Any: ...
+    @property
+    def readonly(self) -> bool: ...
+
+_Record: TypeAlias = Any
+"""The type of a node that was defined by `as_record`."""
+_Number: TypeAlias = Any
+"""The type of a node that was defined by `as_number`."""
+
+def set_hooks(
+    *,
+    # Packing: each gives the object in a form that the walk knows, or raises.
+    as_number: Callable[[Any, _Number], int | float | complex],
+    as_record: Callable[[Any, _Record], Any],
+    as_text: Callable[[Any, Type], bytes],
+    as_characters: Callable[[str | bytes, int], _Array],
+    as_elements: Callable[[Any, Type, int, Any], Any],
+    as_columns: Callable[[Any, _Record], Any],
+    measure_matrix: Callable[[Any, Type], tuple[int, int, int]],
+    steps: Callable[[np.dtype[Any], _Record], list[tuple[int, int, int, np.dtype[Any], np.dtype[Any]]]],
+    refuse_array: Callable[[_Array, Type, int], NoReturn],
+    refuse_missing: Callable[[Any, _Record, str], NoReturn],
+    refuse_range: Callable[[_Array, Type], NoReturn],
+    refuse_shape: Callable[[Any, Type, list[int]], NoReturn],
+    # What `as_elements` and `as_columns` may give besides lists and arrays.
+    blank_class: type[_Blank],
+    cells_class: type[_Cells],
+    loan_class: type[_Loan],
+    # Reading, and `into=`.
+    as_enum: Callable[[int, _Number], Any],
+    takes_members: Callable[[Any, _Record], bool],
+    takes_list: Callable[[Any, int, bool], bool],
+    takes_array: Callable[[Any, _Array, bool], bool],
+    plan_fill: Callable[[Any, _Array], list[tuple[Any, Any]]],
+    check_repeats: Callable[[list[tuple[Any, str | None, Any, str]], set[int]], None],
+    check_overlaps: Callable[[list[tuple[_Array, _Array, str]]], None],
+    refuse_into: Callable[[Any, Any], NoReturn],
+    # Launching.
+    stream_handle: Callable[[Any], int],
+) -> None:
+    """Hands in what the walks call. An error that one raises may have a `path` within the object that it got.
+
+    The errors that the extension raises have the whole `path`, and their message without it as `problem`.
+    """
+
+def set_part_maker(make: Callable[[Block, Type, tuple[int, ...], bool], Handle]) -> None:
+    """`make` gives what a kernel left of a borrowed array that cannot be sliced."""
+
 class Packing:
     nbytes: int
     frame_start: int
@@ -178,10 +246,14 @@ def pack(node: Node, value: object, context: object, name: str) -> Packing: ...
 def replace_parts(
     block: Block, packings: list[Packing], starts: list[int], stride: int, stream: int
 ) -> None: ...
-def tables_of(packing: Packing, nodes: list[Node]) -> tuple[_Array, ...]: ...
+def tables_of(packing: Packing, nodes: list[Node], format: int) -> tuple[_Array, ...]:
+    """The four tables of a stored image, in format 1 or 2, which docs/interop.md describes."""
+
 def restore(
-    nodes: list[Node], data: _Array, frame_start: int, head: bytes, tables: tuple[_Array, ...]
-) -> Packing: ...
+    nodes: list[Node], data: _Array, frame_start: int, head: bytes, tables: tuple[_Array, ...], format: int
+) -> Packing:
+    """Checks a stored image, and raises ImageError unless the packer could have made it."""
+
 def read_whole(block: Block, node: Node, head: bytes, into: object, stream: int) -> Any: ...
 def read_part(
     block: Block, node: Node, start: int, count: int | None, stride: int, into: object, stream: int

@@ -7,6 +7,11 @@ Where Python has a built-in error of the same meaning, ours derives from it too.
 class Error(Exception):
     """Base of every error that cuferry raises on purpose."""
 
+    path: str = ""
+    """Where in a value a transfer met the error, such as `value[3].hits`."""
+    problem: str = ""
+    """The message of such an error, without the path."""
+
     def __init_subclass__(cls) -> None:
         if cls.__module__ == __name__:
             cls.__module__ = "cuferry"

@@ -135,3 +135,10 @@ def test_use_after_close():
     ]:
         with pytest.raises(cf.StateError, match="closed"):
             use()
+
+
+def test_an_error_carries_its_path_as_data():
+    with pytest.raises(cf.ConversionError) as caught:
+        cf.to_device([GOOD, Track(1, [1, "a: b"])])
+    error = caught.value
+    assert (error.path, str(error)) == ("value[1].hits[1]", f"{error.path}: {error.problem}")

@@ -33,7 +33,7 @@ bool same_dtype(PyArray_Descr* dtype, const node& item) {
 
 std::vector<array_reader::step> steps_by_name(PyArray_Descr* dtype, const node& record) {
     std::vector<array_reader::step> steps;
-    for (nb::handle each : call_hook("steps", nb::handle(reinterpret_cast<PyObject*>(dtype)), record.type)) {
+    for (nb::handle each : hooks.steps(dtype, record.type)) {
         const auto descr = [&](int i) { return reinterpret_cast<PyArray_Descr*>(nb::object(each[i]).ptr()); };
         steps.push_back({nb::cast<size_t>(each[0]),
                          nb::cast<size_t>(each[1]),
@@ -134,7 +134,7 @@ void array_reader::check_ranges(PyArrayObject* array, const node& item) const {
                          });
         });
     }
-    if (!fits) call_hook("refuse_range", nb::handle(reinterpret_cast<PyObject*>(array)), item.type);
+    if (!fits) hooks.refuse_range(array, item.type);
 }
 
 void array_reader::read_items(const char* source, size_t first, size_t count, char* out) const {

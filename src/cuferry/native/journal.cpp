@@ -56,7 +56,7 @@ void journal::commit() {
         if (!each.name && PyTuple_Check(each.target))
             for (Py_ssize_t i = 0; i < PyList_GET_SIZE(each.value); ++i)
                 if (PyList_GET_ITEM(each.value, i) != PyTuple_GET_ITEM(each.target, i))
-                    call_hook("refuse_into", nb::handle(each.target), nb::handle(each.value));
+                    hooks.refuse_into(each.target, each.value);
     plan_fills();
     if (!repeated_.empty() || !overlapping().empty()) {
         stage_overwrites();
@@ -68,9 +68,8 @@ void journal::commit() {
 
 void journal::plan_fills() {
     for (const array_write& each : fills_) {
-        const nb::object plan =
-            under([&] { return path_of(each.from); },
-                  [&] { return call_hook("plan_fill", nb::handle(each.target), nb::handle(each.source)); });
+        const nb::object plan = under([&] { return path_of(each.from); },
+                                      [&] { return hooks.plan_fill(each.target, each.source); });
         held_.hold(plan);
         for (nb::handle step : plan) {
             PyObject *const target = PyTuple_GET_ITEM(step.ptr(), 0), *const source =
@@ -154,7 +153,7 @@ void journal::check_repeats() const {
         if (replacements_.count(each.target)) add(each.target, nullptr, each.source);
     nb::set pointees;
     for (PyObject* each : pointees_) pointees.add(address_of(each));
-    call_hook("check_repeats", writes, pointees);
+    hooks.check_repeats(writes, pointees);
 }
 
 void journal::check_overlaps() {
@@ -163,7 +162,7 @@ void journal::check_overlaps() {
         for (const array_write* each : group)
             writes.append(
                 nb::make_tuple(nb::handle(each->target), nb::handle(each->source), path_of(each->from)));
-        call_hook("check_overlaps", writes);
+        hooks.check_overlaps(writes);
     }
 }
 

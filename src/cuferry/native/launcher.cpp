@@ -135,7 +135,7 @@ void launch(nb::handle self, PyObject* values, PyObject* keywords) {
     const size_t count = kernel.parameters.size();
     if (size_t(PyTuple_GET_SIZE(values)) != count) self.attr("_refuse_count")(PyTuple_GET_SIZE(values));
     launch_shape shape(keywords);
-    const u64 stream = shape.stream ? nb::cast<u64>(call_hook("stream_handle", nb::handle(shape.stream))) : 0;
+    const u64 stream = shape.stream ? nb::cast<u64>(hooks.stream_handle(shape.stream)) : 0;
     // Only a launch that names no stream goes on that of its arguments' library.
     const u64 launch_on = shape.stream && !stream ? cu::legacy_stream : stream;
 

@@ -10,6 +10,7 @@ NB_MODULE(_native, module) {
     if (_import_array() < 0) throw nb::python_error();
     nb::set_leak_warnings(false); // Nodes and devices last as long as the process, by design.
     translate_errors();
+    bind_hooks(module);
     bind_nodes(module);
     bind_devices(module);
     bind_blocks(module);

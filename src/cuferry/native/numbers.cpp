@@ -220,7 +220,7 @@ bool put_other_number(number type, PyObject* value, char* out) {
 
 void put_any_number(number type, nb::handle described, PyObject* value, char* out) {
     if (put_number(type, value, out)) return;
-    const nb::object plain = call_hook("as_number", nb::handle(value), described);
+    const nb::object plain = hooks.as_number(value, described);
     // The hook has checked the range, so what is left is the upper half of u64.
     if (!put_number(type, plain.ptr(), out)) put(type, nb::cast<u64>(plain), out);
 }

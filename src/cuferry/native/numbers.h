@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "python.h"
+#include "hooks.h"
 
 namespace cuferry::native {
 

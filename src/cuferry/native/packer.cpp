@@ -108,8 +108,8 @@ void packer::write_along(const node& element, const axis* along, size_t rank, Py
     if (!rank) return write(element, value, where);
     const bool text =
         rank == 1 && element.scalar == number::i8 && (PyUnicode_Check(value) || PyBytes_Check(value));
-    nb::object source = text ? call_hook("as_characters", nb::handle(value), along->extent)
-                             : open(element, value, rank, nb::none());
+    nb::object source =
+        text ? hooks.as_characters(value, along->extent) : open(element, value, rank, nb::none());
     if (PyArray_CheckExact(source.ptr())) {
         PyArrayObject* const array = as_array(source);
         size_t bytes = element.size, extent = element.size;
@@ -126,7 +126,7 @@ void packer::write_along(const node& element, const axis* along, size_t rank, Py
     if (!is_sequence(source.ptr()) || size_t(PySequence_Fast_GET_SIZE(source.ptr())) != along->extent) {
         nb::list shape;
         for (size_t i = 0; i < rank; ++i) shape.append(along[i].extent);
-        call_hook("refuse_shape", nb::handle(value), element.type, shape);
+        hooks.refuse_shape(value, element.type, shape);
     }
     for (size_t i = 0; i < along->extent; ++i) {
         if (size_t(PySequence_Fast_GET_SIZE(source.ptr())) != along->extent) changed_size();
@@ -176,7 +176,7 @@ void packer::write_members(const node& record, PyObject* value, record_place whe
     const bool usual = cls.is(record.cls) || (accepted_.first == &record && cls.is(accepted_.second)) ||
                        (PyDict_CheckExact(value) && size_t(PyDict_GET_SIZE(value)) == record.members.size());
     if (!usual) {
-        stand_in = call_hook("as_record", nb::handle(value), record.type);
+        stand_in = hooks.as_record(value, record.type);
         if (stand_in.ptr() == value && !has_items(value)) accepted_ = {&record, nb::borrow(cls)};
         value = stand_in.ptr();
     }
@@ -191,7 +191,7 @@ void packer::write_members(const node& record, PyObject* value, record_place whe
         const nb::object held = seen ? nb::borrow(seen) : fetch(record, each, value);
         under([&] { return each.step(); },
               [&] {
-                  if (!held) call_hook("refuse_missing", nb::handle(value), record.type, each.name);
+                  if (!held) hooks.refuse_missing(value, record.type, each.name);
                   if (each.width) return write_bits(each, held.ptr(), where.of(each));
                   if (!each.count) return write(type, held.ptr(), where.of(each));
                   write_count(each, write_run(type, held.ptr(), where.of(each)), where);

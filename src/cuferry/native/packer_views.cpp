@@ -7,11 +7,6 @@ namespace {
 
 constexpr size_t pitch_multiple = 512, largest_image = size_t(1) << 56;
 
-bool is_source(nb::handle described, const char* name) {
-    return !is_sequence(described.ptr()) && !PyArray_Check(described.ptr()) &&
-           std::strcmp(Py_TYPE(described.ptr())->tp_name, name) == 0;
-}
-
 size_t length_of(PyObject* source) {
     return is_sequence(source) ? size_t(PySequence_Fast_GET_SIZE(source))
                                : size_t(PyArray_DIM(as_array(source), 0));
@@ -39,9 +34,9 @@ grid grid_for(const node& view, size_t rows, size_t cols) {
 /// A list, a tuple, a readable array, or one of the sources of transfer/sources.py.
 nb::object packer::open(const node& element, PyObject* value, size_t rank, nb::handle context) {
     if (is_sequence(value) || is_readable(value, element, rank)) return nb::borrow(value);
-    nb::object source = call_hook("as_elements", nb::handle(value), element.type, rank, context);
+    nb::object source = hooks.as_elements(value, element.type, rank, context);
     if (PyArray_Check(source.ptr()) && !is_readable(source.ptr(), element, rank))
-        call_hook("refuse_array", source, element.type, rank);
+        hooks.refuse_array(source, element.type, rank);
     return source;
 }
 
@@ -146,10 +141,10 @@ size_t packer::write_other_run(const node& view, PyObject* value, place slot) {
     if (value == Py_None && view.what == kind::counted) return 0;
     if (PyUnicode_Check(value) && element.scalar == number::i8) return write_text(view, value, slot);
     const nb::object source = open(element, value, 1, context_);
-    if (is_source(source, "Loan")) return borrow(element, source, slot).cols;
-    if (is_source(source, "Blank") || is_source(source, "Cells")) {
+    if (hooks.loan_class.is_class_of(source)) return borrow(element, source, slot).cols;
+    if (hooks.blank_class.is_class_of(source) || hooks.cells_class.is_class_of(source)) {
         const auto count = nb::cast<size_t>(source.attr("shape")[0]);
-        if (is_source(source, "Blank"))
+        if (hooks.blank_class.is_class_of(source))
             return reserve_run(element, count, slot, form(nb::cast<int>(source.attr("form")))), count;
         out_.sources.hold(source);
         columns_.push_back(std::make_unique<column>(column_from(element, source.attr("column"))));
@@ -172,8 +167,7 @@ size_t packer::write_text(const node& view, PyObject* value, place slot) {
     nb::object source = nb::borrow(value);
     if (!text) {
         PyErr_Clear();
-        if (view.what != kind::bytes || !PyBytes_Check(value))
-            source = call_hook("as_text", source, view.type);
+        if (view.what != kind::bytes || !PyBytes_Check(value)) source = hooks.as_text(source, view.type);
         text = PyBytes_AS_STRING(source.ptr());
         length = PyBytes_GET_SIZE(source.ptr());
     }
@@ -197,10 +191,10 @@ void packer::write_matrix(const node& view, PyObject* value, place slot) {
     const node& element = *view.element;
     const nb::object source = open(element, value, 2, context_);
     grid shape{};
-    if (is_source(source, "Loan")) {
+    if (hooks.loan_class.is_class_of(source)) {
         shape = borrow(element, source, slot);
     } else {
-        const nb::object measured = call_hook("measure_matrix", source, element.type);
+        const nb::object measured = hooks.measure_matrix(source, element.type);
         shape = grid_for(view, nb::cast<size_t>(measured[0]), nb::cast<size_t>(measured[1]));
         const size_t bytes = times(shape.lines(), shape.pitch());
         table_.grids.push_back(shape);
@@ -213,7 +207,7 @@ void packer::write_matrix(const node& view, PyObject* value, place slot) {
                             arrangement::matrix};
         const place start = reserve(wanted, bytes, true, view.pitched ? pitch_multiple : element.align);
         if (bytes) point(slot, start);
-        if (bytes && !is_source(source, "Blank")) fill_matrix(element, source.ptr(), shape, start);
+        if (bytes && !hooks.blank_class.is_class_of(source)) fill_matrix(element, source.ptr(), shape, start);
     }
     std::memcpy(at(slot) + 8, &shape, 32);
 }
@@ -257,8 +251,7 @@ void packer::fill_matrix(const node& element, PyObject* source, const grid& shap
 
 void packer::write_columns(const node& view, PyObject* value, place slot) {
     const node& record = *view.element;
-    const nb::object source =
-        is_sequence(value) ? nb::borrow(value) : call_hook("as_columns", nb::handle(value), record.type);
+    const nb::object source = is_sequence(value) ? nb::borrow(value) : hooks.as_columns(value, record.type);
     const bool objects = is_sequence(source.ptr());
     const size_t count = objects ? length_of(source.ptr()) : nb::cast<size_t>(source.attr("shape")[0]);
     // Every column starts at a multiple of the stride, so the stride aligns them all.
@@ -283,7 +276,7 @@ void packer::write_columns(const node& view, PyObject* value, place slot) {
         snapshot(start, bytes);
         std::memset(at(start), 0, bytes);
         write_items(record, source.ptr(), count, start, stride);
-    } else if (!is_source(source, "Blank")) {
+    } else if (!hooks.blank_class.is_class_of(source)) {
         const nb::object columns = source.attr("columns");
         for (const member& each : record.members)
             under([&] { return each.step(); },

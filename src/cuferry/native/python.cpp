@@ -8,9 +8,14 @@ namespace {
 
 nb::object error_class(const char* name) { return nb::module_::import_("cuferry.errors").attr(name); }
 
-void set_error(const char* name, const std::string& message) {
-    const nb::object text = checked(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
-    PyErr_SetObject(error_class(name).ptr(), text.ptr());
+void set_error(const char* name, const std::string& problem, const std::string& path = {}) {
+    const auto decoded = [](const std::string& text) {
+        return checked(PyUnicode_DecodeUTF8(text.data(), Py_ssize_t(text.size()), "replace"));
+    };
+    const nb::object error = error_class(name)(decoded(path.empty() ? problem : path + ": " + problem));
+    error.attr("path") = decoded(path);
+    error.attr("problem") = decoded(problem);
+    PyErr_SetObject(error.type().ptr(), error.ptr());
 }
 
 const char* class_for(int status) {
@@ -23,8 +28,7 @@ void translate(const std::exception_ptr& thrown, void*) {
     try {
         std::rethrow_exception(thrown);
     } catch (const misfit& problem) {
-        set_error(problem.error,
-                  problem.path.empty() ? problem.message : problem.path + ": " + problem.message);
+        set_error(problem.error, problem.message, problem.path);
     } catch (const error& failure) {
         set_error(class_for(failure.status()), failure.what());
     } catch (const std::bad_alloc&) {
@@ -73,17 +77,13 @@ void set_error_from(const std::exception_ptr& thrown) noexcept {
 
 void translate_errors() { nb::register_exception_translator(translate); }
 
-nb::handle hooks() {
-    static nb::handle module; // An initialiser would hold a lock while the import gives up the GIL.
-    if (!module) module = nb::module_::import_("cuferry.transfer.hooks").release();
-    return module;
-}
-
 void rethrow_as_misfit(nb::python_error& raised) {
-    for (const char* name : {"ConversionError", "ArgumentError", "StateError"})
-        if (raised.matches(error_class(name)))
-            throw misfit{text_of(raised.value()), name,
-                         text_of(nb::getattr(raised.value(), "path", nb::str("")))};
+    for (const char* name : {"ConversionError", "ArgumentError", "StateError"}) {
+        if (!raised.matches(error_class(name))) continue;
+        // An error from another walk has its path in its text already.
+        const bool complete = !text_of(raised.value().attr("problem")).empty();
+        throw misfit{text_of(raised.value()), name, complete ? "" : text_of(raised.value().attr("path"))};
+    }
     throw;
 }
 

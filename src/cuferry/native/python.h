@@ -1,4 +1,4 @@
-// What every part of the extension needs of Python: its errors, its hooks and its lock.
+// What every part of the extension needs of Python: its errors and its lock.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -36,18 +36,7 @@ struct misfit {
 void translate_errors();
 void set_error_from(const std::exception_ptr& thrown) noexcept;
 
-/// The module cuferry.transfer.hooks, which decides about every object that the walks do not know.
-nb::handle hooks();
 [[noreturn]] void rethrow_as_misfit(nb::python_error& raised);
-
-template <class... Arguments>
-nb::object call_hook(const char* name, Arguments&&... arguments) {
-    try {
-        return hooks().attr(name)(std::forward<Arguments>(arguments)...);
-    } catch (nb::python_error& raised) {
-        rethrow_as_misfit(raised);
-    }
-}
 
 std::string text_of(nb::handle value);
 

@@ -78,7 +78,7 @@ nb::object reader::read_columns_part(const node& view, const char* head) {
 
 nb::object reader::finish(nb::object result) {
     drain();
-    if (into_ && result.ptr() != into_) call_hook("refuse_into", nb::handle(into_), result);
+    if (into_ && result.ptr() != into_) hooks.refuse_into(into_, result);
     journal_.commit();
     return result;
 }
@@ -178,7 +178,7 @@ nb::object reader::read_scalar(const node& type, const char* bytes) {
     nb::object value = get_number(type.scalar, bytes);
     PyObject* const named = type.cls.is_valid() ? PyDict_GetItem(type.cls.ptr(), value.ptr()) : nullptr;
     if (named || !type.cls.is_valid()) return named ? nb::borrow(named) : value;
-    return call_hook("as_enum", value, type.type);
+    return hooks.as_enum(value, type.type);
 }
 
 nb::object reader::read_vector(const node& vector, place where) {
@@ -212,7 +212,7 @@ bool reader::takes_in_place(const node& record, PyObject* old) {
     if (!old || old == Py_None) return false;
     const bool mutable_ = Py_TYPE(old) == record.host_class()
                               ? !record.tuple && !record.frozen
-                              : nb::cast<bool>(call_hook("takes_members", nb::handle(old), record.type));
+                              : nb::cast<bool>(hooks.takes_members(old, record.type));
     if (mutable_) journal_.meet(old, current_);
     return mutable_;
 }

@@ -16,7 +16,7 @@ nb::object original(const node& view, const contents& found) {
         const nb::tuple words =
             matrix ? nb::make_tuple(found.start, left.rows, left.cols, left.row_stride, left.col_stride)
                    : nb::make_tuple(found.start, left.cols);
-        return call_hook("borrowed_part", lease{lent.memory}, view.type, words, lent.readonly);
+        return hooks.make_part(lease{lent.memory}, view.type, words, lent.readonly);
     }
     const nb::object cols = slice(found.first_col, left.cols);
     return lent.original[matrix ? nb::make_tuple(slice(found.first_row, left.rows), cols) : cols];
@@ -72,7 +72,7 @@ nb::object reader::array_for(const node& element, const axis* along, size_t rank
 nb::object reader::settle(nb::object array, PyObject* old, bool resized) {
     if (!old || array.ptr() == old) return array;
     held_.hold(array);
-    const bool fills = nb::cast<bool>(call_hook("takes_array", nb::handle(old), array, resized));
+    const bool fills = nb::cast<bool>(hooks.takes_array(old, array, resized));
     if (!fills && !PyArray_Check(old)) return array;
     journal_.meet(old, current_);
     if (!fills) return journal_.replace(old, std::move(array));
@@ -91,7 +91,7 @@ nb::object reader::read_run(const node& element, size_t count, place where, PyOb
 /// A list with no items yet. `old` becomes null unless it is a list or tuple whose place it can take.
 nb::object reader::new_list(size_t count, PyObject*& old, bool resized) {
     if (old && (!is_sequence(old) || size_t(PySequence_Fast_GET_SIZE(old)) != count) &&
-        !nb::cast<bool>(call_hook("takes_list", nb::handle(old), count, resized)))
+        !nb::cast<bool>(hooks.takes_list(old, count, resized)))
         old = nullptr;
     if (old && PyList_Check(old)) journal_.meet(old, current_);
     return checked(PyList_New(Py_ssize_t(count)));

@@ -1,5 +1,5 @@
 // The tables of a stored image: written from a packing, and checked before they become one again.
-// transfer/packed.py describes the format.
+// docs/interop.md describes each format.
 #include <nanobind/stl/unique_ptr.h>
 
 #include "packing.h"
@@ -7,7 +7,13 @@
 namespace cuferry::native {
 namespace {
 
-constexpr size_t region_words = 7, grid_words = 5;
+constexpr size_t grid_words = 5;
+
+/// Format 2 adds a capacity to each region.
+size_t region_words(int format) {
+    if (format != 1 && format != 2) throw nb::value_error("there is no such format");
+    return format == 1 ? 7 : 8;
+}
 
 nb::object new_words(size_t count, u64*& words) {
     auto length = npy_intp(count);
@@ -30,20 +36,39 @@ std::vector<const node*> nodes_of(nb::handle list) {
     return nodes;
 }
 
-/// Regions, grids, pointee slots and relocations. A region names its element by its index in `types`.
-nb::tuple tables_of(const packing& self, nb::handle types) {
+/// Adds a shape of format 2, and returns the index of its first word.
+u64 add_shape(std::vector<u64>& shapes, const grid& shape, arrangement arranged) {
+    const u64 first = shapes.size();
+    if (arranged == arrangement::columns)
+        shapes.insert(shapes.end(), {1, 0, shape.rows, shape.row_stride});
+    else
+        shapes.insert(shapes.end(),
+                      {2, shape.fortran, shape.rows, shape.cols, shape.row_stride, shape.col_stride});
+    return first;
+}
+
+/// Regions, shapes, pointee slots and relocations. A region names its element by its index in `types`.
+nb::tuple tables_of(const packing& self, nb::handle types, int format) {
     const layout& table = *self.table;
     const auto nodes = nodes_of(types);
     u64* next = nullptr;
-    const nb::object regions = new_words((table.leaves.size() + table.frame.size()) * region_words, next);
+    const nb::object regions =
+        new_words((table.leaves.size() + table.frame.size()) * region_words(format), next);
+    std::vector<u64> shapes;
     for (const auto* all : {&table.leaves, &table.frame})
         for (const region& each : *all) {
             const auto type = u64(std::find(nodes.begin(), nodes.end(), each.element) - nodes.begin());
-            for (const u64 word : {each.start, each.count, each.slot, type, u64(each.detail), u64(each.was),
-                                   u64(each.arranged)})
+            const u64 detail = format == 1 || each.arranged == arrangement::run
+                                   ? each.detail
+                                   : add_shape(shapes, table.grids[each.detail], each.arranged);
+            for (const u64 word :
+                 {each.start, each.count, each.slot, type, detail, u64(each.was), u64(each.arranged)})
                 *next++ = word;
+            if (format == 2) *next++ = each.count;
         }
-    return nb::make_tuple(regions, words_of(table.grids.data(), table.grids.size()),
+    return nb::make_tuple(regions,
+                          format == 1 ? words_of(table.grids.data(), table.grids.size())
+                                      : words_of(shapes.data(), shapes.size()),
                           words_of(table.pointee_slots.begin(), table.pointee_slots.size()),
                           words_of(self.relocations.begin(), self.relocations.size()));
 }
@@ -82,32 +107,55 @@ bool is_sound(const layout& table, const region& each) {
            each.count == shape.rows * shape.cols;
 }
 
-void restore_regions(layout& table, const words& regions, const std::vector<const node*>& nodes) {
+/// Reads the shape of format 2 that starts at word `first`, and returns the index of its grid.
+std::uint32_t restore_shape(layout& table, const words& shapes, size_t first, const region& of) {
+    const size_t rank = of.arranged == arrangement::columns ? 1 : 2;
+    require(first + 2 + 2 * rank <= shapes.count && shapes[first] == rank &&
+                (rank == 2 || (!shapes[first + 1] && shapes[first + 2] == of.count)),
+            "a region has a shape that does not suit it");
+    const auto word = [&](size_t i) { return shapes[first + 2 + i]; };
+    table.grids.push_back(rank == 1 ? grid{word(0), 1, word(1), 0, 0}
+                                    : grid{word(0), word(1), word(2), word(3), shapes[first + 1]});
+    return std::uint32_t(table.grids.size() - 1);
+}
+
+void restore_regions(layout& table, nb::tuple tables, const std::vector<const node*>& nodes, int format) {
+    const size_t width = region_words(format);
+    const words regions(tables[0], width), shapes(tables[1], format == 1 ? grid_words : 1);
+    for (size_t i = 0; format == 1 && i < shapes.count; i += grid_words)
+        table.grids.push_back(load<grid>(shapes.first + 8 * i));
     place end = 0;
-    for (size_t i = 0; i < regions.count; i += region_words) {
+    for (size_t i = 0; i < regions.count; i += width) {
         require(regions[i + 3] < nodes.size() && regions[i + 4] <= UINT32_MAX &&
                     regions[i + 5] <= u64(form::pointees) && regions[i + 6] <= u64(arrangement::columns),
                 "a region has an unknown type");
-        const region each{regions[i],
-                          regions[i + 1],
-                          regions[i + 2],
-                          nodes[regions[i + 3]],
-                          std::uint32_t(regions[i + 4]),
-                          form(regions[i + 5]),
-                          arrangement(regions[i + 6])};
+        region each{regions[i],
+                    regions[i + 1],
+                    regions[i + 2],
+                    nodes[regions[i + 3]],
+                    std::uint32_t(regions[i + 4]),
+                    form(regions[i + 5]),
+                    arrangement(regions[i + 6])};
+        const bool is_run = each.arranged == arrangement::run;
+        if (format == 2 && !is_run) each.detail = restore_shape(table, shapes, each.detail, each);
+        // The room that a region takes is that of its capacity.
+        region full = each;
+        if (format == 2) full.count = regions[i + 7];
+        require(full.count == each.count || (full.count > each.count && is_run && each.was <= form::text),
+                "a region has a capacity that does not suit it");
         const bool framed = each.start >= in_frame;
         const size_t size = framed ? table.bytes - table.frame_start : table.frame_start;
         const size_t offset = each.start - (framed ? in_frame : 0);
-        require(each.start >= end && offset <= size && is_sound(table, each) &&
-                    table.extent(each) <= size - offset && (framed || each.element->flat),
+        require(each.start >= end && offset <= size && is_sound(table, full) &&
+                    table.extent(full) <= size - offset && (framed || each.element->flat),
                 "a region lies outside its place");
-        end = each.start + table.extent(each);
+        end = each.start + table.extent(full);
         (framed ? table.frame : table.leaves).push(each);
     }
 }
 
 std::unique_ptr<packing> restore(nb::handle types, nb::handle data, size_t frame_start, nb::bytes head,
-                                 nb::tuple tables) {
+                                 nb::tuple tables, int format) {
     const auto nodes = nodes_of(types);
     auto out = std::make_unique<packing>();
     layout& table = *out->table;
@@ -120,11 +168,9 @@ std::unique_ptr<packing> restore(nb::handle types, nb::handle data, size_t frame
             "its sizes disagree");
     std::memcpy(out->head, head.c_str(), head.size());
 
-    const words grids(tables[1], grid_words), pointees(tables[2], 1), relocations(tables[3], 1);
-    for (size_t i = 0; i < grids.count; i += grid_words)
-        table.grids.push_back(load<grid>(grids.first + 8 * i));
+    const words pointees(tables[2], 1), relocations(tables[3], 1);
     for (size_t i = 0; i < pointees.count; ++i) table.pointee_slots.push(pointees[i]);
-    restore_regions(table, words(tables[0], region_words), nodes);
+    restore_regions(table, tables, nodes, format);
     const region* const first = table.region_for(in_head);
     require(first &&
                 (root.is_view() ? first->element == root.element

@@ -187,8 +187,7 @@ def _exact(array: Array, element: Type) -> Array:
     try:
         return _native.pack(node_for(Span(element)), array, None, "").render()
     except ConversionError as error:
-        path, _, message = str(error).partition(": ")
-        raise (misfit(message, path) if path[:1] in "[." else misfit(str(error))) from None
+        raise misfit(error.problem, error.path) from None
 
 
 def _cells(tree: Tree, type: Type) -> Any:

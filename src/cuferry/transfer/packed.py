@@ -14,6 +14,7 @@ from .. import _native
 from ..errors import ArgumentError, DeclarationError, ImageError
 from ..types.declare.annotations import resolve
 from ..types.tree import Counted, Enum, Pointer, Span, Struct, Type, reachable
+from . import hooks  # noqa: F401  (Every module that starts a walk imports this one.)
 from .borrowing import Exporter
 from .descriptions import classes_in, describe, rebuild
 from .inference import infer
@@ -80,7 +81,9 @@ class Image:
             return _image(root, self._header, self._tables, self._data)._packing(type)
         _, _, _, _, frame_start, head_size, *sizes, _, head = _HEADER.unpack(self._header)
         tables = tuple(np.split(self._tables, np.cumsum(sizes[:-1])))
-        return _native.restore(_nodes(self._type), self._data, frame_start, head[:head_size], tables)
+        return _native.restore(
+            _nodes(self._type), self._data, frame_start, head[:head_size], tables, self.version
+        )
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         wrap: Any = pickle.PickleBuffer if protocol >= 5 else bytes
@@ -104,7 +107,7 @@ def pack(value: Any, type: Any = None) -> Image:
     if isinstance(value, _native.Handle):
         value = value.to_host()  # type: ignore[attr-defined]
     packing = _native.pack(node, value, Downloading(), "value")
-    parts = _native.tables_of(packing, _nodes(node.type))
+    parts = _native.tables_of(packing, _nodes(node.type), FORMAT)
     data, tables = packing.render(), np.concatenate(parts).view(np.uint8)
     head = packing.head if node.is_view else b""
     sizes = len(head), *(part.nbytes for part in parts), data.nbytes

@@ -1,4 +1,4 @@
-"""What the hooks hand the packer, besides lists and arrays. It knows these classes by their names."""
+"""What the hooks hand the packer, besides lists and arrays."""
 
 from __future__ import annotations
 

@@ -436,6 +436,9 @@ def borrowed_part(lender: _native.Block, view: Type, words: tuple[int, ...], rea
     return _part_value(lender, replace(held, readonly=readonly), Form.ARRAY, False)
 
 
+_native.set_part_maker(borrowed_part)
+
+
 def whole_value(block: _native.Block, node: _native.Node, start: int, head: bytes, form: int) -> DeviceValue:
     value = DeviceValue.__new__(DeviceValue)
     _native.Handle.__init__(value, block, node, start, head)
