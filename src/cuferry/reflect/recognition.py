@@ -63,7 +63,7 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
         return Known("opaque" if "long" in template else "complex")
     if template == "complex" and (library or origin == "cuferry"):
         return Known("complex") if arguments in ("float>", "double>") else None
-    if origin == "cuferry" and file.endswith("/views.h"):
+    if origin == "cuferry":
         return _view(info, die, template)
     if not library:
         return None

@@ -29,6 +29,11 @@ struct piece {
     size_t end() const { return offset + bytes; }
 };
 
+/// The distance from the start of the first piece to the end of the last. There must be one.
+inline size_t extent_of(const piece* pieces, size_t count) {
+    return pieces[count - 1].end() - pieces->offset;
+}
+
 /// Bytes `[begin, end)` of the block, which touch only the pieces `[first, last)`.
 struct window {
     size_t begin, end;

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "driver.h"
-#include "patience.h"
 #include "process.h"
+#include "spin.h"
 
 namespace cuferry::detail {
 

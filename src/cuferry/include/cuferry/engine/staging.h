@@ -34,7 +34,7 @@ public:
         : owner_(owner), stream_(stream), poll_(poll), smallest_(smallest) {
         const size_t per_thread = smallest + smallest / 2; // Less is not worth waking one for.
         const piece* const last = pieces + count;
-        const size_t extent = last[-1].end() - pieces->offset;
+        const size_t extent = extent_of(pieces, count);
         const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
         // Two windows for each thread: more cost more in calls to the driver than they gain in overlap.
         const size_t even = std::max(round_up(extent / (2 * limit), 4096), smallest);
@@ -45,13 +45,13 @@ public:
     }
 
     size_t bytes() const { return bytes_; }
-    unsigned threads() const { return threads_; }
     /// Whether to copy past the caches.
     bool bulk() const { return bytes_ >= worth_a_call / 2; }
 
     /// Runs `work(next)` on each thread; `next()` yields windows until there are none, or one thread failed.
     template <class Work>
     void run(Work&& work) {
+        if (threads_ > 1) owner_.staging.collect();
         try {
             workers::share(threads_, [&](bool caller) {
                 try {
@@ -171,7 +171,6 @@ inline void upload_by(route way, device& owner, address block, const piece* piec
     const auto write = !job.bulk()                  ? fill
                        : way.kind == stores::cached ? fill_in_bulk<stores::cached>
                                                     : fill_in_bulk<stores::streaming>;
-    if (job.threads() > 1) owner.staging.collect();
     outbox filled;
     job.run([&](auto&& next) {
         while (const window* part = next()) {
@@ -193,7 +192,7 @@ inline void upload_by(route way, device& owner, address block, const piece* piec
 inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
                    stream_t stream, interruption poll = nullptr) {
     if (!count) return;
-    const size_t extent = pieces[count - 1].end() - pieces->offset;
+    const size_t extent = extent_of(pieces, count);
     const route way =
         extent < route::least_cached ? route{} : route::choose(extent, workers::limit(), cache_for_devices());
     upload_by(way, owner, block, pieces, count, between, stream, poll);
@@ -204,14 +203,13 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                      interruption poll = nullptr) {
     if (!count) return;
     // Each thread calls the driver and waits in it, so many threads do better with fewer, larger windows.
-    const size_t extent = pieces[count - 1].end() - pieces->offset;
+    const size_t extent = extent_of(pieces, count);
     const size_t smallest = transfer::worth_a_call * (extent < size_t(6) << 20 ? 1 : 2);
     // Fetching a short gap costs less than starting another copy. Small windows are still in the cache
     // when their threads get to them.
     transfer job(owner, pieces, count, 16 << 10, smallest, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
-    if (job.threads() > 1) owner.staging.collect();
     // Threads that call the driver at once put each other to sleep, so they queue here instead.
     std::mutex driver_turn;
     job.run([&](auto&& next) {

@@ -12,8 +12,8 @@
 #include <thread>
 #include <utility>
 
-#include "patience.h"
 #include "process.h"
+#include "spin.h"
 
 namespace cuferry::detail {
 
@@ -88,7 +88,7 @@ private:
         vacancies_ -= mine.vacancies;
         lock.unlock();
         const auto finished = [&] { return mine.running == 0; };
-        if (!soon(finished)) finished_.wait(lock = lock_briefly(mutex_), finished);
+        if (!spin_until(finished)) finished_.wait(lock = lock_briefly(mutex_), finished);
         if (failure || (failure = mine.failure)) std::rethrow_exception(failure);
     }
 
@@ -156,7 +156,7 @@ private:
         auto lock = lock_briefly(mutex_);
         for (sleep(self, lock);;) {
             // One transfer is several jobs in quick succession.
-            const bool wanted = soon([&] { return vacancies_ != 0; });
+            const bool wanted = spin_until([&] { return vacancies_ != 0; });
             lock = lock_briefly(mutex_);
             if (!open_.empty()) {
                 help(lock);

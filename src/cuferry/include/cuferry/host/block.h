@@ -29,7 +29,7 @@ public:
         const queue on = owner_.transfer_queue(as_meant(how.stream));
         memory_ = std::make_unique<allocation>(owner_, how.memory, bytes, on, how.oversubscribe);
         memory_->touched_by_host();
-        home_ = on.id;
+        made_on_ = on.id;
     }
 
     block(const block&) = delete;
@@ -92,8 +92,8 @@ public:
         if (on.capturing) return;
         lent_to_ = on.id;
         lent_to_legacy_ |= !on.stream;
-        lent_to_home_ = !on.stream && home_;
-        lent_off_legacy_ |= on.stream || home_;
+        lent_to_made_on_ = !on.stream && made_on_;
+        lent_off_legacy_ |= on.stream || made_on_;
     }
 
     /// Waits until the host may touch managed or pinned memory.
@@ -107,10 +107,11 @@ public:
     }
 
 private:
-    /// Orders `on` after the kernels that may have been launched on other streams.
-    void catch_up(const queue& on, bool from_home) {
+    /// Orders `on` after the kernels that may have been launched on other streams. `also_made_on` counts
+    /// those on the stream that the block was made on.
+    void catch_up(const queue& on, bool also_made_on) {
         if (on.capturing) return;
-        if ((lent_to_ && lent_to_ != on.id) || (from_home && lent_to_home_ && home_ != on.id))
+        if ((lent_to_ && lent_to_ != on.id) || (also_made_on && lent_to_made_on_ && made_on_ != on.id))
             owner_.synchronize();
         else if (lent_to_legacy_ && on.stream)
             memory_->end(queue{});
@@ -118,9 +119,9 @@ private:
 
     gpu& owner_;
     std::unique_ptr<allocation> memory_;
-    /// The ids of streams, 0 for none.
-    unsigned long long home_ = 0, lent_to_ = 0;
-    bool lent_to_legacy_ = false, lent_to_home_ = false, lent_off_legacy_ = false;
+    /// The ids of the streams that the block was made on and last lent to. 0 is the legacy stream, or none.
+    unsigned long long made_on_ = 0, lent_to_ = 0;
+    bool lent_to_legacy_ = false, lent_to_made_on_ = false, lent_off_legacy_ = false;
 };
 
 } // namespace detail

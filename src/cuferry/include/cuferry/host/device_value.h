@@ -1,9 +1,8 @@
 // `device_value`, and the functions that make one.
 #pragma once
 
-#include "blanks.h"
+#include "../walk/rules.h"
 #include "image.h"
-#include "structs.h"
 
 namespace cuferry {
 
@@ -12,52 +11,17 @@ class device_value;
 
 namespace detail {
 
-/// The type whose rule copies a `Host` to or from a `device_value<T>`.
-template <class T, class Host>
-struct form : viewed_as<Host> {};
-template <class S, class Allocator>
-struct form<columns<S>, std::vector<S, Allocator>> : viewed_as<by_column<std::vector<S, Allocator>>> {};
-
-/// The `T` of the `device_value` that a `Host` makes.
-template <class Host>
-struct held : viewed_as<Host> {};
-template <class T>
-struct held<row_table<T>> : viewing<row_table<T>> {};
-template <class T>
-struct held<blank<T>> : viewed_as<std::vector<T>> {};
-template <class S>
-struct held<blank<columns<S>>> : viewed_as<columns<S>> {};
-
-/// What `to_host()` returns.
-template <class T>
-struct fresh : viewed_as<T> {};
-template <class T>
-struct fresh<span<T>> : viewed_as<std::vector<std::remove_const_t<T>>> {};
-template <class S>
-struct fresh<columns<S>> : viewed_as<std::vector<S>> {};
-template <class T>
-struct fresh<matrix<T>> : viewed_as<std::vector<T>> {
-    static_assert(sizeof(T) == 0, "cuferry: give to_host a destination: cuferry::rows or an Eigen matrix.");
-};
-
 template <class T>
 using stored_t = typename stored<view<T>>::type;
 
 template <class T, class Host>
-const kind& kind_for() {
+const walk_type& walk_type_for() {
     using Form = typename form<T, std::remove_const_t<Host>>::type;
     static_assert(
         std::is_same_v<stored_t<Form>, stored_t<T>>,
         "cuferry: the host value must have the type of the device value, or one with the same view.");
-    return kind_of<Form>();
+    return walk_type_of<Form>();
 }
-
-template <class Host>
-constexpr bool is_borrowed = false;
-template <class T>
-constexpr bool is_borrowed<row_table<T>> = !std::is_const_v<T>;
-template <class T>
-constexpr bool is_borrowed<span<T>> = !std::is_const_v<T>;
 
 template <class Host>
 constexpr bool is_destination =
@@ -67,7 +31,7 @@ constexpr bool is_destination =
 struct access {
     template <class T, class Host>
     static device_value<T> upload(const Host& value, const options& how) {
-        return device_value<T>(image::of(std::addressof(value), kind_for<T, Host>(), how));
+        return device_value<T>(image::of(std::addressof(value), walk_type_for<T, Host>(), how));
     }
     template <class T>
     static image& image_of(const device_value<T>& value) {
@@ -92,7 +56,7 @@ image& row_pointers_of(image& matrix_image) {
         for (size_t row = 0; row < table.size(); ++row)
             table[row] = address_of(of.data_) + row * of.row_stride_;
         const options how{matrix_image.memory.kind(), nullptr, matrix_image.memory.owner().ordinal};
-        std::unique_ptr<image> made = image::of(&table, kind_of<std::vector<address>>(), how);
+        std::unique_ptr<image> made = image::of(&table, walk_type_of<std::vector<address>>(), how);
         made->memory.wait();
         return made;
     });
@@ -145,7 +109,7 @@ public:
     /// that were uploaded, or those that the device holds now.
     template <class Host = T>
     void update(const Host& value, detail::stream_t stream = nullptr) {
-        held().update(std::addressof(value), detail::kind_for<T, Host>(), stream);
+        held().update(std::addressof(value), detail::walk_type_for<T, Host>(), stream);
     }
 
     /// Checks the whole image, then writes it to `value`, whose containers are resized as needed.
@@ -158,7 +122,7 @@ public:
         if constexpr (std::is_const_v<Value>)
             to_host(std::remove_const_t<Value>(value), stream);
         else
-            held().to_host(std::addressof(value), detail::kind_for<T, Value>(), nullptr, stream);
+            held().to_host(std::addressof(value), detail::walk_type_for<T, Value>(), nullptr, stream);
     }
 
     /// A new host value. For columns it is a vector of structs.
@@ -177,7 +141,7 @@ public:
         detail::select<T>(only, offset, sizeof(Member), {}, held().memory.start());
         if (!only.read)
             throw error("this member was skipped by `cuferry gen`, so the device does not have it.");
-        held().to_host(std::addressof(value), detail::kind_of<T>(), &only, stream);
+        held().to_host(std::addressof(value), detail::walk_type_of<T>(), &only, stream);
     }
 
     template <class Member, class Owner>
@@ -235,14 +199,14 @@ device_value<matrix<T>> empty(size_t rows, size_t cols, const options& how = {})
 template <class T>
 auto zeros(size_t size, const options& how = {}) {
     auto made = empty<T>(size, how);
-    detail::access::image_of(made).zero_leaves(how.stream);
+    detail::access::image_of(made).zero_plain_zone(how.stream);
     return made;
 }
 
 template <class T>
 device_value<matrix<T>> zeros(size_t rows, size_t cols, const options& how = {}) {
     auto made = empty<T>(rows, cols, how);
-    detail::access::image_of(made).zero_leaves(how.stream);
+    detail::access::image_of(made).zero_plain_zone(how.stream);
     return made;
 }
 

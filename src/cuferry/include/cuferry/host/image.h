@@ -1,9 +1,9 @@
 // A value on the device, whatever its type: one block, and the regions that it holds.
 #pragma once
 
+#include "../walk/reader.h"
+#include "../walk/refit.h"
 #include "block.h"
-#include "reader.h"
-#include "refit.h"
 
 namespace cuferry::detail {
 
@@ -12,17 +12,18 @@ public:
     /// No kernel takes a larger parameter.
     static constexpr size_t largest_view = 32764;
 
-    static std::unique_ptr<image> of(const void* root, const kind& type, const options& how) {
+    static std::unique_ptr<image> of(const void* root, const walk_type& type, const options& how) {
         planner plan(root, type, how.pitched);
         std::unique_ptr<image> made;
         try {
             made.reset(new image(plan.regions().bytes(), how));
         } catch (const error& failure) {
             if (failure.status() != cu::out_of_memory) throw;
-            throw error(failure.what() +
-                            (" The value's elements take " + std::to_string(plan.regions().leaves.bytes)) +
-                            " bytes, and its views the rest.",
-                        failure.status());
+            throw error(
+                failure.what() +
+                    (" The value's elements take " + std::to_string(plan.regions().plain_zone.bytes)) +
+                    " bytes, and its views the rest.",
+                failure.status());
         }
         made->send(plan, how.stream);
         return made;
@@ -33,7 +34,7 @@ public:
     /// The root's view as it was last uploaded. Reading it needs the turn.
     const char* root() const { return root_.get(); }
 
-    void update(const void* root, const kind& type, stream_t stream) {
+    void update(const void* root, const walk_type& type, stream_t stream) {
         planner plan(root, type, pitched_);
         const std::lock_guard my_turn(memory.turn_lock());
         const layout& rooms = first_regions_ ? *first_regions_ : regions_;
@@ -53,13 +54,13 @@ public:
         refitted_lengths_ = std::move(lengths);
     }
 
-    void zero_leaves(stream_t stream) {
+    void zero_plain_zone(stream_t stream) {
         memory.transfer(stream, [&](stream_t on) {
-            zero(memory.owner(), memory.start() + regions_.leaves_start(), regions_.leaves.bytes, on);
+            zero(memory.owner(), memory.start() + regions_.plain_start(), regions_.plain_zone.bytes, on);
         });
     }
 
-    void to_host(void* destination, const kind& type, const selection* only, stream_t stream) {
+    void to_host(void* destination, const walk_type& type, const selection* only, stream_t stream) {
         memory.transfer(stream, [&](stream_t on) {
             copy_back(memory.owner(), regions_, memory.start(), destination, type, only, on);
         });
@@ -90,10 +91,10 @@ private:
     }
 
     /// None if the device's views do not check, or do not suit this value.
-    std::optional<std::vector<size_t>> lengths_on_device(const void* root, const kind& type,
+    std::optional<std::vector<size_t>> lengths_on_device(const void* root, const walk_type& type,
                                                          stream_t stream) {
-        const buffer views = make_buffer(regions_.views.bytes);
-        const piece all{0, regions_.views.bytes, views.get(), nullptr};
+        const buffer views = make_buffer(regions_.view_zone.bytes);
+        const piece all{0, regions_.view_zone.bytes, views.get(), nullptr};
         memory.transfer(stream, [&](stream_t on) { download(memory.owner(), memory.start(), &all, 1, on); });
         try {
             return lengths_in(regions_, memory.start(), views.get(), root, type);
@@ -107,9 +108,9 @@ private:
         const std::string fix = " update needs the lengths that were uploaded, or those that the device "
                                 "holds now: call to_device for a new shape.";
         const layout& next = plan.regions();
-        for (const bool leaves : {false, true}) {
-            const std::vector<run>& was = (leaves ? rooms.leaves : rooms.views).runs;
-            const std::vector<run>& now = (leaves ? next.leaves : next.views).runs;
+        for (const bool plain : {false, true}) {
+            const std::vector<run>& was = (plain ? rooms.plain_zone : rooms.view_zone).runs;
+            const std::vector<run>& now = (plain ? next.plain_zone : next.view_zone).runs;
             const auto [old, changed] =
                 std::mismatch(was.begin(), was.end(), now.begin(), now.end(),
                               [](const run& a, const run& b) { return a.bytes == b.bytes; });

@@ -3,6 +3,7 @@
 
 #if defined(CUFERRY_CPU) || defined(__CUDACC__)
 
+#include <array>
 #include <tuple>
 
 #include "../engine/launch.h"

@@ -3,8 +3,8 @@
 
 #include <initializer_list>
 
+#include "../walk/rules.h"
 #include "lazy.h"
-#include "members.h"
 #include "mirror_state.h"
 
 namespace cuferry {
@@ -42,18 +42,6 @@ struct mirror_view : vector<T> {
     CUFERRY_HD bool empty() const { return size() == 0; }
     CUFERRY_HD T* end() const { return this->data_ + size(); }
 };
-
-namespace detail {
-
-template <class T>
-struct members_of<mirror<T>> {
-    static_assert(sizeof(T) == 0,
-                  "cuferry: a mirror is on the device already. Pass it to the kernel by itself.");
-    template <class Visit>
-    static void each(Visit&&) {}
-};
-
-} // namespace detail
 
 /// A view is good until the mirror is next used from the other side, or changes its capacity.
 template <class T>

@@ -1,8 +1,8 @@
 // The two copies of a mirror, and which of them is stale.
 #pragma once
 
+#include "../walk/writer.h"
 #include "block.h"
-#include "writer.h"
 
 namespace cuferry::detail {
 
@@ -77,7 +77,7 @@ public:
     }
 
 private:
-    /// The device's count has a line of its own before the elements.
+    /// The device's count comes first, padded so that the elements are aligned as `cudaMalloc` would.
     static constexpr size_t header = 256;
 
     void set_capacity(size_t room) {

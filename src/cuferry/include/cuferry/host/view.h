@@ -1,17 +1,9 @@
 // `cuferry::view<T>`: the type in which a kernel receives a `T`.
 #pragma once
 
-#include <array>
-#include <memory>
-#include <optional>
-#include <string>
 #include <type_traits>
-#include <utility>
-#include <vector>
 
 #include "../views.h"
-#include "fixed_views.h"
-#include "numbers.h"
 
 namespace cuferry {
 
@@ -19,41 +11,31 @@ namespace cuferry {
 template <class T>
 struct view_of;
 
-template <class T>
-class mirror;
-
 namespace detail {
 
-/// Whether a `T` crosses as its bytes.
+template <class View>
+struct viewed_as {
+    using type = View;
+};
+
+template <class T>
+struct is_number;
+
+/// Whether a `T` is plain: it has nothing to follow, and crosses as its bytes.
 template <class T, class = void>
 struct is_plain : is_number<T> {};
 template <class T>
 constexpr bool plain = is_plain<std::remove_cv_t<T>>::value;
 
-template <class T, size_t N>
-struct is_plain<T[N]> : std::bool_constant<plain<T>> {};
-template <class T, size_t N>
-struct is_plain<std::array<T, N>> : std::bool_constant<plain<T>> {};
-template <class T, size_t N>
-struct is_plain<array<T, N>> : std::bool_constant<plain<T>> {};
-template <class A, class B>
-struct is_plain<std::pair<A, B>> : std::bool_constant<plain<A> && plain<B>> {};
-
+/// Its `type` is the view of `T`. Each kind specialises it.
 template <class T, class = void>
 struct viewing {
     using type = std::conditional_t<plain<T>, T, view_of<T>>;
 };
 
-template <class T>
-struct read_only {
-    using type = const T;
-};
-template <template <class> class Run, class T>
-struct read_only<Run<T>> {
-    static constexpr bool is_run = std::is_same_v<Run<T>, span<T>> || std::is_same_v<Run<T>, matrix<T>> ||
-                                   std::is_same_v<Run<T>, columns<T>> || std::is_same_v<Run<T>, vector<T>>;
-    using type = std::conditional_t<is_run, Run<const T>, const Run<T>>;
-};
+/// The form of a view through which a kernel cannot write.
+template <class View>
+struct read_only : viewed_as<const View> {};
 
 template <class T>
 struct qualified_viewing : viewing<T> {};
@@ -76,48 +58,7 @@ using target_view = const_like<T, view<std::remove_const_t<T>>>;
 template <class T>
 using member_view = view<std::remove_const_t<T>>;
 
-template <class View>
-struct viewed_as {
-    using type = View;
-};
-
-/// The view of a vector of `T`. <cuferry/eigen.h> specialises it.
-template <class T, class = void>
-struct run_viewing : viewed_as<span<view<T>>> {};
-
-template <class T, class Allocator>
-struct viewing<std::vector<T, Allocator>> : run_viewing<T> {};
-template <class Char, class Traits, class Allocator>
-struct viewing<std::basic_string<Char, Traits, Allocator>> : viewed_as<span<Char>> {};
-template <class T, size_t N>
-struct viewing<std::array<T, N>> : viewed_as<array<member_view<T>, N>> {};
-template <class T, size_t N>
-struct viewing<T[N]> : viewed_as<array<view<T>, N>> {};
-template <class T>
-struct viewing<std::optional<T>> : viewed_as<optional<member_view<T>>> {};
-template <class A, class B>
-struct viewing<std::pair<A, B>> : std::conditional<std::is_same_v<view<A>, A> && std::is_same_v<view<B>, B>,
-                                                   std::pair<A, B>, pair<member_view<A>, member_view<B>>> {};
-
-template <class T>
-struct viewing<T*> : viewed_as<target_view<T>*> {};
-template <class T>
-struct viewing<std::unique_ptr<T>> : viewed_as<target_view<std::remove_extent_t<T>>*> {};
-template <class T>
-struct viewing<std::shared_ptr<T>> : viewing<T*> {};
-template <class T>
-struct viewing<std::weak_ptr<T>> : viewing<T*> {};
-
-template <class T>
-struct viewing<span<T>> : viewed_as<span<target_view<T>>> {};
-template <class T>
-struct viewing<matrix<T>> : viewed_as<matrix<T>> {};
-template <class S>
-struct viewing<columns<S>> : viewed_as<columns<S>> {};
-template <class T>
-struct viewing<mirror<T>> : viewed_as<vector<T>> {};
-
-/// The view of views.h that has the bytes of `View`.
+/// The view from views.h that has the bytes of `View`.
 template <class View, class = void>
 struct stored : viewed_as<View> {};
 
@@ -173,6 +114,10 @@ struct view_of {
 };
 
 } // namespace cuferry
+
+#define CUFERRY_HOST_TYPES
+#include "../kinds/all.h"
+#undef CUFERRY_HOST_TYPES
 
 /// Lets a struct cross as its bytes. Pointers in it are copied as they are. Write it at global scope.
 #define CUFERRY_PLAIN(...)                                                                                   \

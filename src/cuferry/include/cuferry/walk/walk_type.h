@@ -13,7 +13,7 @@ class planner;
 class writer;
 class checker;
 class reader;
-struct kind;
+struct walk_type;
 struct run;
 
 /// The offsets of one thing in a host object and in its view.
@@ -21,6 +21,7 @@ struct spot {
     size_t host = 0, view = 0;
 };
 
+/// Chooses the host's offset or the view's.
 using side = size_t spot::*;
 
 /// `count` elements that a type holds by value. A base or an array's elements have no name, and a
@@ -28,13 +29,13 @@ using side = size_t spot::*;
 struct part {
     const char* name;
     spot at;
-    const kind* type;
+    const walk_type* type;
     size_t count;
     bool indexed;
 };
 
-struct kind {
-    /// Gives a text that ends in the type's name. Each shared library may have its own copy of a kind.
+struct walk_type {
+    /// Gives a text that ends in the type's name. Each shared library may have its own copy of a `walk_type`.
     const char* (*signature)();
     spot size;
     size_t align;
@@ -48,11 +49,11 @@ struct kind {
     std::optional<part> (*part_at)(size_t offset, side);
 
     /// Set where each element is a container of plain things, so that threads can share the first two walks.
-    void (*list_leaves)(const char* host, size_t count, run* out);
+    void (*list_plain_runs)(const char* host, size_t count, run* out);
     /// Set where the host does not store the elements as the device does. Writes a share of a run's bytes.
     void (*produce)(const run&, size_t from, size_t bytes, char* out);
 
-    bool is(const kind& other) const {
+    bool is(const walk_type& other) const {
         return signature == other.signature || std::strcmp(signature(), other.signature()) == 0;
     }
 
@@ -69,11 +70,11 @@ const char* signature_of() {
 }
 
 template <class T>
-const kind& kind_of();
+const walk_type& walk_type_of();
 
 /// Where, among `count` elements of a type, `wanted` elements of another start at `offset`, if they do.
-inline std::optional<spot> find_inside(const kind* type, size_t count, size_t offset, side in,
-                                       const kind& target, size_t wanted) {
+inline std::optional<spot> find_inside(const walk_type* type, size_t count, size_t offset, side in,
+                                       const walk_type& target, size_t wanted) {
     for (spot at;;) {
         const size_t index = offset / (type->size.*in);
         if (index >= count) return {};
@@ -95,7 +96,7 @@ inline std::optional<spot> find_inside(const kind* type, size_t count, size_t of
 }
 
 /// How many types start where this one does, each holding the next.
-inline size_t depth_of(const kind* type) {
+inline size_t depth_of(const walk_type* type) {
     size_t depth = 0;
     for (; type && !type->plain; ++depth) {
         const std::optional<part> inner = type->part_at(0, &spot::host);
@@ -105,7 +106,7 @@ inline size_t depth_of(const kind* type) {
 }
 
 /// The way to `offset` among elements of a type, such as `[3].hits`.
-inline std::string path_inside(const kind* type, bool indexed, size_t offset, side in) {
+inline std::string path_inside(const walk_type* type, bool indexed, size_t offset, side in) {
     for (std::string path;;) {
         if (indexed) path += "[" + std::to_string(offset / (type->size.*in)) + "]";
         offset %= type->size.*in;

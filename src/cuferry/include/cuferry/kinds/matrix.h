@@ -1,24 +1,62 @@
-// The rule for matrices, and `cuferry::rows`.
-#pragma once
-
-#include "crossing.h"
+// Matrices, in either order and at any pitch.
+#if defined(CUFERRY_VIEWS)
 
 namespace cuferry {
 
-/// A matrix that is reached through a table of row pointers. It owns nothing.
+/// A matrix in either order, dense or pitched. Strides are in bytes.
 template <class T>
-struct row_table {
-    T* const* table;
-    size_t rows, cols;
+struct matrix {
+    using value_type = typename detail::unqualified<T>::type;
+
+    struct row {
+        T* data_;
+        size_t size_, stride_;
+
+        CUFERRY_HD size_t size() const { return size_; }
+        CUFERRY_HD T& operator[](size_t c) const { return *detail::advance(data_, c * stride_); }
+    };
+
+    T* data_;
+    size_t rows_, cols_, row_stride_, col_stride_;
+
+    template <class U = T>
+    CUFERRY_HD constexpr operator matrix<const U>() const {
+        return {data_, rows_, cols_, row_stride_, col_stride_};
+    }
+
+    CUFERRY_HD constexpr size_t rows() const { return rows_; }
+    CUFERRY_HD constexpr size_t cols() const { return cols_; }
+    CUFERRY_HD constexpr size_t size() const { return rows_ * cols_; }
+    CUFERRY_HD constexpr size_t row_stride() const { return row_stride_; }
+    CUFERRY_HD constexpr size_t col_stride() const { return col_stride_; }
+    CUFERRY_HD constexpr size_t pitch() const {
+        return row_stride_ > col_stride_ ? row_stride_ : col_stride_;
+    }
+    CUFERRY_HD constexpr T* data() const { return data_; }
+    CUFERRY_HD T& operator()(size_t r, size_t c) const {
+        return *detail::advance(data_, r * row_stride_ + c * col_stride_);
+    }
+    CUFERRY_HD row operator[](size_t r) const {
+        return {detail::advance(data_, r * row_stride_), cols_, col_stride_};
+    }
 };
 
-/// A `T**` matrix as the source or destination of a copy. Its rows may lie anywhere.
-template <class T>
-row_table<T> rows(T* const* table, size_t rows, size_t cols) {
-    return {table, rows, cols};
-}
+} // namespace cuferry
 
-namespace detail {
+#elif defined(CUFERRY_HOST_TYPES)
+
+namespace cuferry::detail {
+
+template <class T>
+struct viewing<matrix<T>> : viewed_as<matrix<T>> {};
+template <class T>
+struct read_only<matrix<T>> : viewed_as<matrix<const T>> {};
+
+} // namespace cuferry::detail
+
+#elif defined(CUFERRY_RULES)
+
+namespace cuferry::detail {
 
 /// A matrix is stored as lines: its rows or its columns. `Shape` gives `host_type`, `element`, `by_row`,
 /// `rows(m)`, `cols(m)`, `line(m, i)`, `dense(m)` (its elements, or null if its lines lie apart),
@@ -63,8 +101,8 @@ struct matrix_crossing : indivisible {
     }
 
     static void survey(planner& plan, const char* host) {
-        static constexpr kind gathered = plain_kind<T>(alignof(T), produce);
-        static constexpr kind pitched = plain_kind<T>(pitch_unit, produce);
+        static constexpr walk_type gathered = plain_type<T>(alignof(T), produce);
+        static constexpr walk_type pitched = plain_type<T>(pitch_unit, produce);
         const host_type& from = *reinterpret_cast<const host_type*>(host);
         const lines shape = lines::of(from, plan.pitched);
         plan.bytes_of(host, shape.length, sizeof(T));
@@ -74,7 +112,7 @@ struct matrix_crossing : indivisible {
         if constexpr (Shape::blank)
             plan.add(host, nullptr, pitched, bytes, role::container);
         else if (const T* const elements = plan.pitched ? nullptr : Shape::dense(from))
-            plan.add(host, elements, kind_of<T>(), bytes, role::container);
+            plan.add(host, elements, walk_type_of<T>(), bytes, role::container);
         else
             plan.add(host, host, plan.pitched ? pitched : gathered, bytes, role::container);
     }
@@ -104,9 +142,9 @@ struct matrix_crossing : indivisible {
         walk.note_length(shape.count), walk.note_length(shape.length);
         if (shape.empty()) return;
         if (Shape::addressable && shape.dense())
-            walk.expect_owned(view, from.data_, shape.count * shape.length, kind_of<T>(), false);
+            walk.expect_owned(view, from.data_, shape.count * shape.length, walk_type_of<T>(), false);
         else
-            walk.expect_bytes(view, from.data_, shape.extent(), kind_of<T>());
+            walk.expect_bytes(view, from.data_, shape.extent(), walk_type_of<T>());
     }
 
     static void read(reader& walk, const char* view, char* host) {
@@ -134,78 +172,37 @@ struct matrix_crossing : indivisible {
 };
 
 template <class T>
-struct table_shape {
-    using host_type = row_table<T>;
-    using element = std::remove_const_t<T>;
-    static constexpr bool by_row = true, addressable = false, blank = false;
+struct fresh<matrix<T>> : viewed_as<std::vector<T>> {
+    static_assert(sizeof(T) == 0, "cuferry: give to_host a destination: cuferry::rows or an Eigen matrix.");
+};
+
+/// The source of `empty` and `zeros`.
+template <class T>
+struct blank_matrix {
+    size_t rows, cols;
+};
+
+template <class T>
+struct blank_shape {
+    using host_type = blank_matrix<T>;
+    using element = T;
+    static constexpr bool by_row = true, blank = true;
 
     static size_t rows(const host_type& of) { return of.rows; }
     static size_t cols(const host_type& of) { return of.cols; }
-    static const element* line(const host_type& of, size_t row) { return of.table[row]; }
-    static bool fits(size_t, size_t) { return true; }
-
-    static const element* dense(const host_type& of) {
-        if (!of.rows || !of.cols) return nullptr;
-        for (size_t row = 1; row < of.rows; ++row)
-            if (of.table[row] != of.table[row - 1] + of.cols) return nullptr;
-        return of.table[0];
-    }
-
-    static std::string problem(const host_type& of) {
-        if (!of.rows || !of.cols) return {};
-        if (!of.table) return "the table of rows is null.";
-        for (size_t row = 0; row < of.rows; ++row)
-            if (!of.table[row]) return "row " + std::to_string(row) + " is null.";
-        return {};
-    }
-
-    /// A table is always the root, so nothing has been written when this refuses.
-    static void resize(const host_type& of, size_t rows, size_t cols) {
-        if (of.rows != rows || of.cols != cols)
-            throw error("value: the matrix is " + std::to_string(rows) + " by " + std::to_string(cols) +
-                        ", but the destination is " + std::to_string(of.rows) + " by " +
-                        std::to_string(of.cols) + ". A table of rows cannot be resized.");
-        if (const std::string found = problem(of); !found.empty()) throw error("value: " + found);
-    }
+    static const T* line(const host_type&, size_t) { return nullptr; }
+    static std::string problem(const host_type&) { return {}; }
 };
 
 template <class T>
-struct viewing<row_table<T>> : viewed_as<matrix<std::remove_const_t<T>>> {};
-template <class T>
-struct crossing<row_table<T>> : matrix_crossing<table_shape<T>> {
-    /// Rows that overlap on the host are separate on the device, so they come back only if they agree.
-    static void read(reader& walk, const char* view, char* host) {
-        const auto to = load<row_table<std::remove_const_t<T>>>(host);
-        const auto from = load<matrix<char>>(view);
-        table_shape<T>::resize(load<row_table<T>>(host), from.rows_, from.cols_);
-        std::vector<std::pair<address, size_t>> starts;
-        for (size_t row = 0; row < to.rows && to.cols; ++row)
-            starts.emplace_back(address_of(to.table[row]), row);
-        if (!std::is_sorted(starts.begin(), starts.end())) std::sort(starts.begin(), starts.end());
-        const size_t bytes = to.cols * sizeof(T);
-        const auto overlap = [bytes](const auto& a, const auto& b) { return b.first - a.first < bytes; };
-        if (std::adjacent_find(starts.begin(), starts.end(), overlap) == starts.end())
-            return crossing::matrix_crossing::read(walk, view, host);
+struct viewing<blank_matrix<T>> : viewed_as<matrix<T>> {};
 
-        walk.fetch_then(from.data_, crossing::lines::of(from).extent(), [=](const char* fetched) {
-            std::string dense(to.rows * bytes, 0);
-            for (size_t i = 0; i < to.rows * to.cols; ++i)
-                std::memcpy(&dense[i * sizeof(T)],
-                            fetched + i / to.cols * from.row_stride_ + i % to.cols * from.col_stride_,
-                            sizeof(T));
-            for (size_t i = 1; i < starts.size(); ++i) {
-                const size_t a = starts[i - 1].second, b = starts[i].second,
-                             shift = starts[i].first - starts[i - 1].first;
-                if (shift < bytes &&
-                    std::memcmp(&dense[a * bytes + shift], &dense[b * bytes], bytes - shift) != 0)
-                    throw error("value: rows " + std::to_string(a) + " and " + std::to_string(b) +
-                                " share memory in the destination, but differ on the device. Give each row "
-                                "memory of its own. Nothing was copied back.");
-            }
-            for (size_t row = 0; row < to.rows; ++row) std::memcpy(to.table[row], &dense[row * bytes], bytes);
-        });
-    }
+template <class T>
+struct crossing<blank_matrix<T>> : write_only {
+    static constexpr auto survey = matrix_crossing<blank_shape<T>>::survey;
+    static constexpr auto write = matrix_crossing<blank_shape<T>>::write;
 };
 
-} // namespace detail
-} // namespace cuferry
+} // namespace cuferry::detail
+
+#endif

@@ -1,7 +1,22 @@
-// The rules for pointers: raw and smart, to one object or to a counted run.
-#pragma once
+// Pointers, raw and smart, to one object or to a counted run. The view is a raw pointer.
+#if defined(CUFERRY_HOST_TYPES)
 
-#include "crossing.h"
+#include <memory>
+
+namespace cuferry::detail {
+
+template <class T>
+struct viewing<T*> : viewed_as<target_view<T>*> {};
+template <class T>
+struct viewing<std::unique_ptr<T>> : viewed_as<target_view<std::remove_extent_t<T>>*> {};
+template <class T>
+struct viewing<std::shared_ptr<T>> : viewing<T*> {};
+template <class T>
+struct viewing<std::weak_ptr<T>> : viewing<T*> {};
+
+} // namespace cuferry::detail
+
+#elif defined(CUFERRY_RULES)
 
 namespace cuferry::detail {
 
@@ -13,7 +28,7 @@ template <class T>
 void dismantle(std::unique_ptr<T>& owner) {
     if constexpr (!std::is_array_v<T> && !plain<T>) {
         if (!owner) return;
-        const planner below(owner.get(), kind_of<T>(), false, planner::reach::unique);
+        const planner below(owner.get(), walk_type_of<T>(), false, planner::reach::unique);
         for (auto each = below.unique_owners.rbegin(); each != below.unique_owners.rend(); ++each)
             each->reset(each->pointer);
     }
@@ -28,7 +43,7 @@ template <class T>
 struct counted_crossing<T*> {
     static void survey(planner& plan, const char* host, size_t count, unsigned how = role::indexed) {
         if (const void* first = load<const void*>(host); first && count)
-            plan.add_raw(host, first, kind_of<T>(), count, access_to<T> | how);
+            plan.add_raw(host, first, walk_type_of<T>(), count, access_to<T> | how);
     }
     static void write(writer& walk, const char* host, char* view, size_t count) {
         if (load<const void*>(host) && count) store(view, walk.next(plain<T>).first);
@@ -36,7 +51,7 @@ struct counted_crossing<T*> {
     static void check(checker& walk, const char* view, size_t count) {
         walk.note_length(load<const void*>(view) ? count : 0);
         if (const void* first = load<const void*>(view); first && count)
-            walk.expect_pointer(view, first, count, kind_of<T>(), false);
+            walk.expect_pointer(view, first, count, walk_type_of<T>(), false);
     }
     /// With no elements the host's pointer stays, because it may hold a buffer for later use.
     static void read(reader& walk, const char* view, char* host, size_t count, size_t) {
@@ -53,7 +68,7 @@ struct counted_crossing<std::unique_ptr<Target>> {
 
     static void survey(planner& plan, const char* host, size_t count, unsigned how = role::indexed) {
         if (!target_of(host) || !count) return;
-        plan.add(host, target_of(host), kind_of<T>(), plan.bytes_of(host, count, sizes_of<T>.view),
+        plan.add(host, target_of(host), walk_type_of<T>(), plan.bytes_of(host, count, sizes_of<T>.view),
                  role::owned | role::writable | how);
         if (!plan.follows(planner::reach::smart))
             plan.unique_owners.push_back(
@@ -65,7 +80,7 @@ struct counted_crossing<std::unique_ptr<Target>> {
     static void check(checker& walk, const char* view, size_t count) {
         walk.note_length(load<const void*>(view) ? count : 0);
         if (const void* first = load<const void*>(view))
-            walk.expect_owned(view, first, count, kind_of<T>(), true);
+            walk.expect_owned(view, first, count, walk_type_of<T>(), true);
     }
     /// `room` is the count that the destination had.
     static void read(reader& walk, const char* view, char* host, size_t count, size_t room) {
@@ -100,33 +115,6 @@ struct crossing<T*, std::enable_if_t<std::is_class_v<T> && !is_number<std::remov
 template <class T>
 struct crossing<std::unique_ptr<T>, std::enable_if_t<!std::is_array_v<T>>> : single<std::unique_ptr<T>> {};
 
-/// Elements that the program owns in some other way.
-template <class T>
-struct crossing<span<T>> : indivisible {
-    using counted = counted_crossing<T*>;
-
-    static size_t size_in(const char* bytes) { return load<span<char>>(bytes).size(); }
-
-    static void survey(planner& plan, const char* host) {
-        if (size_in(host) && !load<const void*>(host))
-            plan.fail(host, "the span has elements but no pointer.");
-        counted::survey(plan, host, size_in(host));
-    }
-    static void write(writer& walk, const char* host, char* view) {
-        store(view, span<char>(nullptr, size_in(host)));
-        counted::write(walk, host, view, size_in(host));
-    }
-    static void check(checker& walk, const char* view) {
-        walk.note_length(size_in(view));
-        if (size_in(view))
-            walk.expect_pointer(view, load<const void*>(view), size_in(view), kind_of<T>(), false);
-    }
-    static void read(reader& walk, const char* view, char* host) {
-        store(host, span<char>(load<char*>(host), size_in(view)));
-        counted::read(walk, view, host, size_in(view), 0);
-    }
-};
-
 template <class Pointer, class T>
 struct shared_crossing : indivisible {
     static constexpr bool weak = std::is_same_v<Pointer, std::weak_ptr<T>>;
@@ -142,9 +130,9 @@ struct shared_crossing : indivisible {
     static void survey(planner& plan, const char* host) {
         const Pointer& from = *reinterpret_cast<const Pointer*>(host);
         if constexpr (weak)
-            plan.add_shared(host, from.lock(), kind_of<T>(), access_to<T>, make);
+            plan.add_shared(host, from.lock(), walk_type_of<T>(), access_to<T>, make);
         else if (from)
-            plan.add_shared(host, from, kind_of<T>(), access_to<T>, make);
+            plan.add_shared(host, from, walk_type_of<T>(), access_to<T>, make);
     }
     static void write(writer& walk, [[maybe_unused]] const char* host, char* view) {
         if constexpr (!weak)
@@ -154,7 +142,7 @@ struct shared_crossing : indivisible {
     static void check(checker& walk, const char* view) {
         walk.note_length(load<const void*>(view) != nullptr);
         if (const void* target = load<const void*>(view))
-            walk.expect_pointer(view, target, 1, kind_of<T>(), true);
+            walk.expect_pointer(view, target, 1, walk_type_of<T>(), true);
     }
     static void read(reader& walk, const char* view, char* host) {
         if (!load<const void*>(view)) return reinterpret_cast<Pointer*>(host)->reset();
@@ -172,3 +160,5 @@ struct crossing<std::weak_ptr<T>, std::enable_if_t<!std::is_array_v<T>>>
     : shared_crossing<std::weak_ptr<T>, T> {};
 
 } // namespace cuferry::detail
+
+#endif

@@ -8,10 +8,10 @@
 
 namespace cuferry::detail {
 
-class homes {
+class destination_index {
 public:
-    homes(const layout& image, void* destination, const kind& type)
-        : image_(image), destination_(destination), type_(type) {}
+    destination_index(const layout& image, void* root, const walk_type& type)
+        : image_(image), root_(root), type_(type) {}
 
     /// Calls `found(first, count, host)` for each stretch of a region's elements that the destination
     /// reaches. `required` and `excluded` are roles.
@@ -25,11 +25,11 @@ public:
         bool any = false;
         for (const size_t size = region.type->size.host;
              next != sorted_.end() && (*next)->host_begin() < region.host_end(); ++next) {
-            const run& home = **next;
-            const address begin = std::max(home.host_begin(), region.host_begin());
-            const address end = std::min(home.host_end(), region.host_end());
-            if (begin >= end || (home.role & (required | excluded)) != required ||
-                !home.type->is(*region.type) || (begin - region.host_begin()) % size || (end - begin) % size)
+            const run& there = **next;
+            const address begin = std::max(there.host_begin(), region.host_begin());
+            const address end = std::min(there.host_end(), region.host_end());
+            if (begin >= end || (there.role & (required | excluded)) != required ||
+                !there.type->is(*region.type) || (begin - region.host_begin()) % size || (end - begin) % size)
                 continue;
             found((begin - region.host_begin()) / size, (end - begin) / size, pointer_to(begin));
             any = true;
@@ -54,7 +54,7 @@ public:
     /// Walks the destination, the first time that it is needed.
     void survey() {
         if (plan_) return;
-        plan_.emplace(destination_, type_, false,
+        plan_.emplace(root_, type_, false,
                       image_.has_raw_pointers ? planner::reach::all : planner::reach::smart);
         const layout& regions = plan_->regions();
         for (size_t i = 0; i < regions.size(); ++i)
@@ -92,8 +92,8 @@ private:
     }
 
     const layout& image_;
-    void* const destination_;
-    const kind& type_;
+    void* const root_;
+    const walk_type& type_;
     std::optional<planner> plan_;
     std::vector<const run*> sorted_;
     std::unordered_map<const void*, const std::shared_ptr<const void>*> owners_;

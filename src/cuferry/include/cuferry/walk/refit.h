@@ -10,7 +10,7 @@ namespace cuferry::detail {
 
 /// Every length in an image, in the order of the walk. `views` is the host's copy of the image's views.
 inline std::vector<size_t> lengths_in(const layout& regions, address image, const char* views,
-                                      const void* value, const kind& type) {
+                                      const void* value, const walk_type& type) {
     checker walk(regions, image, views, const_cast<void*>(value), type, false);
     walk.lengths.emplace();
     for (size_t i = 0; i < walk.claims.size(); ++i) walk.check_claim(i);
@@ -50,11 +50,12 @@ inline bool find_rooms(std::vector<run>& runs, const std::vector<run>& rooms) {
 
 inline void move_into(const layout& rooms, planner& plan) {
     layout moved = plan.regions();
-    if (!find_rooms(moved.views.runs, rooms.views.runs) || !find_rooms(moved.leaves.runs, rooms.leaves.runs))
+    if (!find_rooms(moved.view_zone.runs, rooms.view_zone.runs) ||
+        !find_rooms(moved.plain_zone.runs, rooms.plain_zone.runs))
         throw error("value: a kernel made containers share their elements, and the device has no room for a "
                     "copy in each. Call to_device for a new value.");
-    moved.views.bytes = rooms.views.bytes;
-    moved.leaves.bytes = rooms.leaves.bytes;
+    moved.view_zone.bytes = rooms.view_zone.bytes;
+    moved.plain_zone.bytes = rooms.plain_zone.bytes;
     plan.move_regions(std::move(moved));
 }
 

@@ -5,13 +5,13 @@
 #include <cstdio>
 #include <utility>
 
-#include "homes.h"
+#include "destination.h"
 
 namespace cuferry::detail {
 
-/// Elements of the image that have, or will have, a place on the host.
+/// A stretch of the image that a copy back will write to one place on the host.
 struct claim {
-    const kind* type;
+    const walk_type* type;
     size_t offset, count;
     /// For a container's elements this is known only once the container has been resized.
     char* host;
@@ -27,7 +27,7 @@ struct claim {
 
 /// A raw or shared pointer. Its target's host address is known only after everything has been placed.
 struct reference {
-    const kind* type;
+    const walk_type* type;
     const run* region;
     size_t offset, count, parent, via;
     bool shared;
@@ -38,9 +38,9 @@ struct reference {
 class checker {
 public:
     /// `views` is the host's copy of the image's views. With `partial`, the root itself is not claimed.
-    checker(const layout& regions, address image, const char* views, void* destination, const kind& type,
+    checker(const layout& regions, address image, const char* views, void* destination, const walk_type& type,
             bool partial)
-        : regions_(regions), image_(image), views_(views), homes_(regions, destination, type),
+        : regions_(regions), image_(image), views_(views), destination_(regions, destination, type),
           partial_(partial), claimed_(regions.size()) {
         if (!partial) claims.reserve(regions.size()), links.reserve(regions.size());
         claims.push_back(
@@ -68,7 +68,7 @@ public:
     }
 
     /// The elements of a container or a `unique_ptr`. `via` points into `views`, as it does below.
-    void expect_owned(const char* via, const void* first, size_t count, const kind& type, bool unique) {
+    void expect_owned(const char* via, const void* first, size_t count, const walk_type& type, bool unique) {
         if (!count) return;
         const auto [region, inside] = locate(via, first, count, type);
         const size_t offset = address_of(first) - image_;
@@ -84,7 +84,7 @@ public:
     }
 
     /// Bytes that are converted on their way back, so that nothing can point into them.
-    void expect_bytes(const char* via, const void* first, size_t bytes, const kind& type) {
+    void expect_bytes(const char* via, const void* first, size_t bytes, const walk_type& type) {
         const run* const region = region_at(first);
         const size_t offset = address_of(first) - image_;
         if (!region || !region->type->is(type) || offset % type.align ||
@@ -92,7 +92,8 @@ public:
             refuse(via, first, (bytes + type.size.view - 1) / type.size.view, type);
     }
 
-    void expect_pointer(const char* via, const void* first, size_t count, const kind& type, bool shared) {
+    void expect_pointer(const char* via, const void* first, size_t count, const walk_type& type,
+                        bool shared) {
         const run& region = *locate(via, first, count, type).first;
         links.push_back(references.size());
         references.push_back({&type,
@@ -106,7 +107,7 @@ public:
                               0,
                               {}});
         // The destination's owners must be known before anything in it changes.
-        if (shared) homes_.survey();
+        if (shared) destination_.survey();
         if (region.has(role::owned)) return;
         if (region.has(role::shared)) {
             if (shared) references.back().owner = claim_shared(via, region);
@@ -129,7 +130,7 @@ public:
         }
     }
 
-    std::shared_ptr<void> owner_of(const void* host) { return homes_.owner_of(host); }
+    std::shared_ptr<void> owner_of(const void* host) { return destination_.owner_of(host); }
 
     [[noreturn]] void fail(const char* via, const std::string& problem) const {
         std::string path;
@@ -146,11 +147,11 @@ public:
     }
 
 private:
-    void add(const kind& type, size_t offset, size_t count, char* host, const char* via, bool frozen) {
+    void add(const walk_type& type, size_t offset, size_t count, char* host, const char* via, bool frozen) {
         claims.push_back({&type, offset, count, host, current_, size_t(via - views_), 0, count > 1, frozen});
     }
 
-    /// Adds a claim for each stretch of a region that `homes::by_address` finds.
+    /// Adds a claim for each stretch of a region that `destination_index::by_address` finds.
     auto stretch_of(const run& region, const char* via, bool frozen) {
         return [this, &region, via, frozen](size_t first, size_t count, char* host) {
             add(*region.type, regions_.offset_of(region) + first * region.type->size.view, count, host, via,
@@ -160,8 +161,8 @@ private:
 
     const run* region_at(const void* pointer) { return regions_.find(address_of(pointer) - image_, hints_); }
 
-    std::optional<spot> find_in(const run& region, const kind& holder, size_t elements, size_t offset,
-                                const kind& type, size_t count) const {
+    std::optional<spot> find_in(const run& region, const walk_type& holder, size_t elements, size_t offset,
+                                const walk_type& type, size_t count) const {
         if (const auto found = find_inside(&holder, elements, offset, &spot::view, type, count)) return found;
         const bool punned = std::binary_search(regions_.puns.begin(), regions_.puns.end(),
                                                std::pair(regions_.offset_of(region), &type));
@@ -171,7 +172,8 @@ private:
         return {};
     }
 
-    std::pair<const run*, spot> locate(const char* via, const void* first, size_t count, const kind& type) {
+    std::pair<const run*, spot> locate(const char* via, const void* first, size_t count,
+                                       const walk_type& type) {
         if (const run* const region = region_at(first)) {
             const size_t offset = address_of(first) - image_ - regions_.offset_of(*region);
             if (const auto found = find_in(*region, *region->type, region->count(), offset, type, count))
@@ -180,7 +182,7 @@ private:
         refuse(via, first, count, type);
     }
 
-    [[noreturn]] void refuse(const char* via, const void* first, size_t count, const kind& type) {
+    [[noreturn]] void refuse(const char* via, const void* first, size_t count, const walk_type& type) {
         char pointer[24];
         std::snprintf(pointer, sizeof pointer, "0x%llx", address_of(first));
         std::string found = "which is in no part of the value";
@@ -201,8 +203,8 @@ private:
         const bool frozen = !region.has(role::writable);
         const auto stretch = stretch_of(region, via, frozen);
         if (frozen) return stretch(0, region.count(), const_cast<char*>(region.host));
-        if (homes_.by_address(region, role::writable, role::owned, stretch)) return;
-        if (char* const counterpart = homes_.by_position(region))
+        if (destination_.by_address(region, role::writable, role::owned, stretch)) return;
+        if (char* const counterpart = destination_.by_position(region))
             return stretch(0, region.count(), counterpart);
         fail(via, "a raw pointer leads to " + std::to_string(region.count()) + " of " + region.type->name() +
                       ", for which the destination has no place. cuferry allocates nothing for raw pointers: "
@@ -214,8 +216,9 @@ private:
         std::shared_ptr<void>& owner = shared_[&region];
         if (owner) return owner;
         bool held = false;
-        homes_.by_address(region, role::shared, role::owned, [&](size_t, size_t, char*) { held = true; });
-        if (held) owner = homes_.owner_of(region.host);
+        destination_.by_address(region, role::shared, role::owned,
+                                [&](size_t, size_t, char*) { held = true; });
+        if (held) owner = destination_.owner_of(region.host);
         for (const auto& [type, make] : regions_.makers)
             if (!owner && type->is(*region.type)) owner = make();
         add(*region.type, regions_.offset_of(region), 1, static_cast<char*>(owner.get()), via,
@@ -229,7 +232,7 @@ private:
         for (const reference& each : references)
             if (each.region != &regions_.root() && !shared_.count(each.region) &&
                 !std::exchange(claimed_[regions_.index_of(*each.region)], true))
-                homes_.by_address(*each.region, 0, 0, stretch_of(*each.region, views_, true));
+                destination_.by_address(*each.region, 0, 0, stretch_of(*each.region, views_, true));
     }
 
     void resolve(reference& pointer, const std::vector<size_t>& order) {
@@ -253,7 +256,7 @@ private:
     const layout& regions_;
     const address image_;
     const char* const views_;
-    homes homes_;
+    destination_index destination_;
     const bool partial_;
     size_t current_ = 0, hints_[2] = {};
     std::vector<char> claimed_;

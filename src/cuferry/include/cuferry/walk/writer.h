@@ -29,12 +29,12 @@ public:
     };
 
     writer(const planner& plan, address image)
-        : pitched(plan.pitched), starts_{image, image + plan.regions().leaves_start()},
-          next_{plan.links().views.runs.data() + 1, plan.links().leaves.runs.data()} {}
+        : pitched(plan.pitched), starts_{image, image + plan.regions().plain_start()},
+          next_{plan.links().view_zone.runs.data() + 1, plan.links().plain_zone.runs.data()} {}
 
     const bool pitched;
 
-    void skip_leaves(size_t count) { next_[1] += count; }
+    void skip_plain_runs(size_t count) { next_[1] += count; }
 
     target next(bool plain) {
         const run& link = *next_[plain]++;
@@ -49,15 +49,17 @@ private:
 /// The bytes of a whole image, produced straight into the staging chunks.
 class image_source {
 public:
-    image_source(const planner& plan, address image) : views_(plan, image), leaves_(plan.regions().leaves) {
+    image_source(const planner& plan, address image)
+        : views_(plan, image), plain_(plan.regions().plain_zone) {
         const layout& regions = plan.regions();
-        if (regions.views.bytes) pieces_.push_back({0, regions.views.bytes, views_.bytes.get(), &views_});
+        if (regions.view_zone.bytes)
+            pieces_.push_back({0, regions.view_zone.bytes, views_.bytes.get(), &views_});
         if (plan.has_wide_runs) views_.write_once();
 
-        const size_t start = regions.leaves_start();
-        const std::vector<run>& runs = regions.leaves.runs;
+        const size_t start = regions.plain_start();
+        const std::vector<run>& runs = regions.plain_zone.runs;
         for (auto next = runs.begin(); next != runs.end();) {
-            const auto alone = regions.leaves.all_gathered
+            const auto alone = regions.plain_zone.all_gathered
                                    ? runs.end()
                                    : std::find_if_not(next, runs.end(), std::mem_fn(&run::gathered));
             if (alone != next) add(start, *next, alone[-1].offset + alone[-1].bytes - next->offset, true);
@@ -71,11 +73,11 @@ public:
     const char* views() const { return views_.write_once(), views_.bytes.get(); }
 
 private:
-    /// The first thread that needs views writes them all, while the others gather leaves. Wide runs need
+    /// The first thread that needs views writes them all, while the others gather plain runs. Wide runs need
     /// those threads, so they are written before the upload.
     struct view_source : converter {
         view_source(const planner& from, address at)
-            : plan(from), image(at), bytes(make_buffer(from.regions().views.bytes)) {}
+            : plan(from), image(at), bytes(make_buffer(from.regions().view_zone.bytes)) {}
 
         void read(const void*, size_t from, size_t count, char* out) const override {
             write_once();
@@ -92,9 +94,9 @@ private:
                 if (end > zeroed) std::memset(bytes.get() + zeroed, 0, end - zeroed);
                 zeroed = std::max(zeroed, end);
             };
-            if (!plan.in_walk_order()) zero_to(plan.regions().views.bytes);
+            if (!plan.in_walk_order()) zero_to(plan.regions().view_zone.bytes);
             writer walk(plan, image);
-            for (const run& each : plan.links().views.runs) {
+            for (const run& each : plan.links().view_zone.runs) {
                 if (!each.bytes || each.has(role::repeated)) continue;
                 zero_to(each.offset + (each.wide() ? 0 : each.bytes));
                 zeroed = std::max<size_t>(zeroed, each.offset + each.bytes);
@@ -109,11 +111,11 @@ private:
         void write_wide(writer& walk, const run& rows) const {
             parallel_for(rows.count(), run::shared_rows, [&](size_t begin, size_t end) {
                 writer share = walk;
-                share.skip_leaves(begin);
+                share.skip_plain_runs(begin);
                 rows.type->write(share, rows.host + begin * rows.type->size.host,
                                  bytes.get() + rows.offset + begin * rows.type->size.view, end - begin);
             });
-            walk.skip_leaves(rows.count());
+            walk.skip_plain_runs(rows.count());
         }
 
         const planner& plan;
@@ -124,15 +126,15 @@ private:
     };
 
     /// One piece stands for many small runs, and its source is the first of them.
-    struct leaf_source : converter {
-        explicit leaf_source(const zone& of) : leaves(of) {}
+    struct plain_source : converter {
+        explicit plain_source(const zone& of) : plain_zone(of) {}
 
         void read(const void* first, size_t from, size_t count, char* out) const override {
             constexpr std::ptrdiff_t ahead = 8;
             const size_t begin = static_cast<const run*>(first)->offset + from, end = begin + count;
-            const run* const last = leaves.runs.data() + leaves.runs.size();
+            const run* const last = plain_zone.runs.data() + plain_zone.runs.size();
             size_t done = begin;
-            for (const run* each = leaves.last_from(begin); each != last && each->offset < end; ++each) {
+            for (const run* each = plain_zone.last_from(begin); each != last && each->offset < end; ++each) {
                 if (last - each > ahead && !each[ahead].type->produce)
                     for (size_t line = 0; line < std::min<size_t>(each[ahead].bytes, 512); line += 64)
                         __builtin_prefetch(pointer_to(each[ahead].host_begin() + line));
@@ -149,18 +151,18 @@ private:
             std::memset(out + (done - begin), 0, end - done);
         }
 
-        const zone& leaves;
+        const zone& plain_zone;
     };
 
     void add(size_t start, const run& first, size_t bytes, bool gather) {
         if (!bytes) return;
         const void* const source = gather ? static_cast<const void*>(&first) : first.host;
         pieces_.push_back(
-            {start + first.offset, bytes, const_cast<void*>(source), gather ? &leaves_ : nullptr});
+            {start + first.offset, bytes, const_cast<void*>(source), gather ? &plain_ : nullptr});
     }
 
     view_source views_;
-    leaf_source leaves_;
+    plain_source plain_;
     std::vector<piece> pieces_;
 };
 

@@ -1,8 +1,5 @@
-// The general rule, which takes a struct member by member as `members_of` lists them.
-#pragma once
-
-#include "containers.h"
-#include "pointers.h"
+// Structs, taken member by member as `members_of` lists them. `cuferry gen` writes their views.
+#if defined(CUFERRY_RULES)
 
 namespace cuferry::detail {
 
@@ -28,7 +25,7 @@ template <class S, class M>
 struct part_rule<S, member<M>> : nested_rule<member<M>, rule<M>> {
     static constexpr spot size = sizes_of<M>;
     static part describe(const member<M>& at) {
-        return {at.name, {at.host, at.view}, &kind_of<M>(), 1, false};
+        return {at.name, {at.host, at.view}, &walk_type_of<M>(), 1, false};
     }
 };
 
@@ -46,10 +43,10 @@ constexpr size_t data_size() {
 template <class S, class Base>
 struct part_rule<S, base_class<Base>>
     : nested_rule<base_class<Base>,
-                  std::conditional_t<plain<Base>, bytewise<data_size<Base>()>, crossing<Base>>> {
+                  std::conditional_t<plain<Base>, plain_crossing<data_size<Base>()>, crossing<Base>>> {
     static constexpr spot size = std::is_empty_v<Base> ? spot{} : sizes_of<Base>;
     static part describe(const base_class<Base>& at) {
-        return {nullptr, {at.host, at.view}, &kind_of<Base>(), 1, false};
+        return {nullptr, {at.host, at.view}, &walk_type_of<Base>(), 1, false};
     }
 };
 
@@ -145,16 +142,6 @@ struct crossing {
     }
 };
 
-template <class A, class B>
-struct members_of<std::pair<A, B>> {
-    template <class Visit>
-    static void each(Visit&& visit) {
-        visit(member<std::remove_const_t<A>>{"first", 0, 0});
-        visit(member<std::remove_const_t<B>>{"second", round_up(sizeof(A), alignof(B)),
-                                             round_up(sizes_of<A>.view, alignof(member_view<B>))});
-    }
-};
-
 /// Finds the member that has the host bytes `[offset, offset + bytes)` of an `S`, which lies at `start`.
 template <class S>
 void select(selection& found, size_t offset, size_t bytes, spot start, address image) {
@@ -185,3 +172,5 @@ void select(selection& found, size_t offset, size_t bytes, spot start, address i
 }
 
 } // namespace cuferry::detail
+
+#endif

@@ -1,7 +1,68 @@
-// The rule that stores a vector of structs as a struct of arrays.
-#pragma once
+// A vector of plain structs, stored as a struct of arrays. host/column_row.h gives the view its rows.
+#if defined(CUFERRY_VIEWS)
 
-#include "containers.h"
+namespace cuferry {
+
+/// The element of `columns<S>`: references named as the members of `S`, which convert to and from an `S`.
+/// Generated code specialises it; `Q` is `S` or `const S`.
+template <class S, class Q>
+struct column_row;
+
+/// A struct of arrays. The column of a member starts `stride_ * before` bytes into the block, where
+/// `before` is the total size of the members declared before it.
+template <class S>
+struct columns {
+    using value_type = typename detail::unqualified<S>::type;
+    using reference = column_row<value_type, S>;
+
+    // A template, because NVRTC wants a complete type for `of_` at once.
+    template <class Of>
+    struct cursor {
+        Of of_;
+        size_t at_;
+
+        CUFERRY_HD reference operator*() const { return of_[at_]; }
+        CUFERRY_HD cursor& operator++() { return ++at_, *this; }
+        CUFERRY_HD bool operator==(const cursor& other) const { return at_ == other.at_; }
+        CUFERRY_HD bool operator!=(const cursor& other) const { return at_ != other.at_; }
+    };
+    using iterator = cursor<columns>;
+
+    char* block_;
+    size_t size_, stride_, first_;
+
+    template <class U = S>
+    CUFERRY_HD constexpr operator columns<const U>() const {
+        return {block_, size_, stride_, first_};
+    }
+
+    CUFERRY_HD constexpr size_t size() const { return size_; }
+    CUFERRY_HD constexpr bool empty() const { return size_ == 0; }
+    CUFERRY_HD reference operator[](size_t i) const { return reference(*this, i); }
+    CUFERRY_HD iterator begin() const { return {*this, 0}; }
+    CUFERRY_HD iterator end() const { return {*this, size_}; }
+
+    /// The column of a member of type `M`.
+    template <class M>
+    CUFERRY_HD detail::const_like<S, M>* column(size_t before) const {
+        return reinterpret_cast<M*>(block_ + stride_ * before) + first_;
+    }
+};
+
+} // namespace cuferry
+
+#elif defined(CUFERRY_HOST_TYPES)
+
+namespace cuferry::detail {
+
+template <class S>
+struct viewing<columns<S>> : viewed_as<columns<S>> {};
+template <class T>
+struct read_only<columns<T>> : viewed_as<columns<const T>> {};
+
+} // namespace cuferry::detail
+
+#elif defined(CUFERRY_RULES)
 
 namespace cuferry::detail {
 
@@ -25,14 +86,15 @@ struct column_block {
         return total;
     }
 
-    /// A block has a kind of its own, so that no span of `S` passes for it.
-    static constexpr kind kind_with(decltype(kind::produce) produce) {
-        kind made = plain_kind<char>(unit, produce);
+    /// A block has a type of its own, so that no span of `S` passes for it.
+    static constexpr walk_type type_with(decltype(walk_type::produce) produce) {
+        walk_type made = plain_type<char>(unit, produce);
         made.signature = signature_of<columns<S>>;
         return made;
     }
 
-    static void survey(planner& plan, const char* origin, const char* host, size_t rows, const kind& type) {
+    static void survey(planner& plan, const char* origin, const char* host, size_t rows,
+                       const walk_type& type) {
         plan.bytes_of(origin, rows, sizeof(S));
         plan.add_shape(rows, 1);
         plan.add(origin, host, type, round_up(rows, unit) * row_bytes(), role::container);
@@ -67,8 +129,8 @@ struct crossing<by_column<Vector>> : indivisible {
         });
     }
 
-    static const kind& type() {
-        static constexpr kind made = block::kind_with(produce);
+    static const walk_type& type() {
+        static constexpr walk_type made = block::type_with(produce);
         return made;
     }
 
@@ -106,4 +168,27 @@ struct crossing<by_column<Vector>> : indivisible {
     }
 };
 
+template <class S, class Allocator>
+struct form<columns<S>, std::vector<S, Allocator>> : viewed_as<by_column<std::vector<S, Allocator>>> {};
+template <class S>
+struct fresh<columns<S>> : viewed_as<std::vector<S>> {};
+template <class S>
+struct held<blank<columns<S>>> : viewed_as<columns<S>> {};
+
+template <class S>
+struct viewing<blank<columns<S>>> : viewed_as<columns<S>> {};
+
+template <class S>
+struct crossing<blank<columns<S>>> : write_only {
+    static void survey(planner& plan, const char* host) {
+        static constexpr walk_type type = column_block<S>::type_with(nullptr);
+        column_block<S>::survey(plan, host, nullptr, load<size_t>(host), type);
+    }
+    static void write(writer& walk, const char* host, char* view) {
+        column_block<S>::write(walk, load<size_t>(host), view);
+    }
+};
+
 } // namespace cuferry::detail
+
+#endif

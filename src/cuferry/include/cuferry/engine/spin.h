@@ -1,4 +1,5 @@
-// Short waits. Waking a thread takes longer than most of them do, above all in a virtual machine.
+// Spinning before sleeping. Waking a thread takes longer than most waits here, above all in a virtual
+// machine.
 #pragma once
 
 #include <chrono>
@@ -9,7 +10,7 @@ namespace cuferry::detail {
 
 /// Tries `ready` for a fifth of a millisecond, and tells whether it became true.
 template <class Ready>
-bool soon(Ready&& ready) {
+bool spin_until(Ready&& ready) {
     if (ready()) return true;
     const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
     do {
@@ -27,7 +28,7 @@ bool soon(Ready&& ready) {
 /// Locks a mutex that others hold only for moments.
 inline std::unique_lock<std::mutex> lock_briefly(std::mutex& mutex) {
     std::unique_lock<std::mutex> lock(mutex, std::defer_lock);
-    if (!soon([&] { return lock.try_lock(); })) lock.lock();
+    if (!spin_until([&] { return lock.try_lock(); })) lock.lock();
     return lock;
 }
 

@@ -1,8 +1,7 @@
-// The types that count as numbers: they cross as bytes, and a raw pointer to one needs a count.
-#pragma once
+// The types that count as numbers: they are plain, and a raw pointer to one needs a count.
+#if defined(CUFERRY_HOST_TYPES)
 
 #include <complex>
-#include <type_traits>
 
 #include "../complex.h"
 
@@ -55,3 +54,5 @@ CUFERRY_NUMBER(__half) CUFERRY_NUMBER(__half2) CUFERRY_NUMBER(__nv_bfloat16) CUF
 #undef CUFERRY_WIDE_NUMBERS
 #undef CUFERRY_NUMBERS
 #undef CUFERRY_NUMBER
+
+#endif

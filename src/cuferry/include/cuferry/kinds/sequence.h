@@ -1,24 +1,42 @@
-// The rules for vectors and strings.
-#pragma once
+// Containers that own a run of elements: vectors and strings. The view is a span.
+#if defined(CUFERRY_HOST_TYPES)
 
-#include "crossing.h"
+#include <string>
+#include <vector>
+
+namespace cuferry::detail {
+
+/// The view of a vector of `T`. <cuferry/eigen.h> specialises it.
+template <class T, class = void>
+struct run_viewing : viewed_as<span<view<T>>> {};
+
+template <class T, class Allocator>
+struct viewing<std::vector<T, Allocator>> : run_viewing<T> {};
+template <class Char, class Traits, class Allocator>
+struct viewing<std::basic_string<Char, Traits, Allocator>> : viewed_as<span<Char>> {};
+
+} // namespace cuferry::detail
+
+#elif defined(CUFERRY_RULES)
 
 namespace cuferry::detail {
 
 /// For a container that stores elements of `T` together. `Resize` gives it a size.
 template <class Container, class T, void (*Resize)(Container&, size_t)>
 struct contiguous : indivisible {
-    static constexpr bool is_one_leaf = plain<T>;
+    static constexpr bool is_one_plain_run = plain<T>;
 
-    static void list_leaves(const char* host, size_t count, run* out) {
+    static void list_plain_runs(const char* host, size_t count, run* out) {
         const Container* const from = reinterpret_cast<const Container*>(host);
         for (size_t i = 0; i < count; ++i)
-            out[i] = run(from[i].data(), kind_of<T>(), size_t(from[i].size()) * sizeof(T), role::container);
+            out[i] =
+                run(from[i].data(), walk_type_of<T>(), size_t(from[i].size()) * sizeof(T), role::container);
     }
 
     static void survey(planner& plan, const char* host) {
         const Container& from = *reinterpret_cast<const Container*>(host);
-        plan.add(host, from.data(), kind_of<T>(), size_t(from.size()) * sizes_of<T>.view, role::container);
+        plan.add(host, from.data(), walk_type_of<T>(), size_t(from.size()) * sizes_of<T>.view,
+                 role::container);
     }
     static void write(writer& walk, const char*, char* view) {
         const writer::target elements = walk.next(plain<T>);
@@ -27,7 +45,7 @@ struct contiguous : indivisible {
     static void check(checker& walk, const char* view) {
         const auto elements = load<span<char>>(view);
         walk.note_length(elements.size());
-        walk.expect_owned(view, elements.data(), elements.size(), kind_of<T>(), false);
+        walk.expect_owned(view, elements.data(), elements.size(), walk_type_of<T>(), false);
     }
     static void read(reader& walk, const char* view, char* host) {
         Container& to = *reinterpret_cast<Container*>(host);
@@ -74,7 +92,7 @@ struct crossing<std::vector<bool, Allocator>> : indivisible {
     }
 
     static void survey(planner& plan, const char* host) {
-        static constexpr kind unpacked = plain_kind<bool>(1, produce);
+        static constexpr walk_type unpacked = plain_type<bool>(1, produce);
         plan.add(host, host, unpacked, reinterpret_cast<const bits*>(host)->size(), role::container);
     }
     static void write(writer& walk, const char*, char* view) {
@@ -84,7 +102,7 @@ struct crossing<std::vector<bool, Allocator>> : indivisible {
     static void check(checker& walk, const char* view) {
         const auto elements = load<span<char>>(view);
         walk.note_length(elements.size());
-        if (elements.size()) walk.expect_bytes(view, elements.data(), elements.size(), kind_of<bool>());
+        if (elements.size()) walk.expect_bytes(view, elements.data(), elements.size(), walk_type_of<bool>());
     }
     static void read(reader& walk, const char* view, char* host) {
         bits& to = *reinterpret_cast<bits*>(host);
@@ -95,4 +113,31 @@ struct crossing<std::vector<bool, Allocator>> : indivisible {
     }
 };
 
+/// The source of `empty` and `zeros`.
+template <class T>
+struct blank {
+    size_t size;
+};
+
+template <class T>
+struct viewing<blank<T>> : viewed_as<span<view<T>>> {};
+template <class T>
+struct held<blank<T>> : viewed_as<std::vector<T>> {};
+
+template <class T>
+struct crossing<blank<T>> : write_only {
+    static_assert(plain<T> || is_refused<T>, "cuferry: empty and zeros make arrays of numbers or plain "
+                                             "structs. Build anything else on the host, for to_device.");
+
+    static void survey(planner& plan, const char* host) {
+        plan.add(host, nullptr, walk_type_of<T>(), plan.bytes_of(host, load<size_t>(host), sizeof(T)),
+                 role::container);
+    }
+    static void write(writer& walk, const char* host, char* view) {
+        store(view, span<char>(walk.next(true).first, load<size_t>(host)));
+    }
+};
+
 } // namespace cuferry::detail
+
+#endif

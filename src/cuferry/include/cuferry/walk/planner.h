@@ -18,7 +18,7 @@ public:
         void (*reset)(void*);
     };
 
-    planner(const void* root, const kind& type, bool pitch = false, reach follow = reach::all)
+    planner(const void* root, const walk_type& type, bool pitch = false, reach follow = reach::all)
         : planner(root, type, pitch, follow, false) {}
 
     planner(const planner&) = delete;
@@ -43,7 +43,7 @@ public:
     bool follows(reach wanted) const { return follow_ >= wanted; }
 
     /// `origin` is the host object that holds or points to the elements.
-    void add(const void* origin, const void* first, const kind& type, size_t bytes, unsigned how) {
+    void add(const void* origin, const void* first, const walk_type& type, size_t bytes, unsigned how) {
         zone& into = links_.zone_of(type);
         run& added = into.runs.emplace_back(first, type, bytes, how);
         into.place(added);
@@ -51,14 +51,14 @@ public:
         if (!(how & role::owned) || (has_pointers_ && !type.plain)) note_repeat(into, added);
     }
 
-    void add_raw(const void* origin, const void* first, const kind& type, size_t count, unsigned how) {
+    void add_raw(const void* origin, const void* first, const walk_type& type, size_t count, unsigned how) {
         if (!follows(reach::all)) return;
         links_.has_raw_pointers = true;
         add(origin, first, type, bytes_of(origin, count, type.size.view), how);
     }
 
-    void add_shared(const void* origin, std::shared_ptr<const void> owner, const kind& type, unsigned how,
-                    std::shared_ptr<void> (*make)()) {
+    void add_shared(const void* origin, std::shared_ptr<const void> owner, const walk_type& type,
+                    unsigned how, std::shared_ptr<void> (*make)()) {
         if (!follows(reach::smart)) return;
         const auto maker = std::pair(&type, make);
         if (std::find(links_.makers.begin(), links_.makers.end(), maker) == links_.makers.end())
@@ -86,12 +86,12 @@ public:
             const run& region = *before.find(offset, hints);
             return moved.offset_of(moved[before.index_of(region)]) + (offset - before.offset_of(region));
         };
-        for (zone* each : {&links_.views, &links_.leaves})
+        for (zone* each : {&links_.view_zone, &links_.plain_zone})
             for (run& link : each->runs)
                 if (link.bytes) link.offset = follow(before.offset_of(link)) - moved.start_of(*link.type);
         for (auto& pun : moved.puns) pun.first = follow(pun.first);
         std::sort(moved.puns.begin(), moved.puns.end());
-        for (std::vector<run>* runs : {&moved.views.runs, &moved.leaves.runs}) {
+        for (std::vector<run>* runs : {&moved.view_zone.runs, &moved.plain_zone.runs}) {
             runs->erase(
                 std::remove_if(runs->begin(), runs->end(), [](const run& each) { return !each.bytes; }),
                 runs->end());
@@ -117,10 +117,10 @@ public:
     }
 
 private:
-    planner(const void* root, const kind& type, bool pitch, reach follow, bool tracing)
+    planner(const void* root, const walk_type& type, bool pitch, reach follow, bool tracing)
         : pitched(pitch), root_(root), root_type_(type), follow_(follow), tracing_(tracing) {
         add(nullptr, root, type, type.size.view, role::owned | role::writable);
-        std::vector<run>& pending = links_.views.runs;
+        std::vector<run>& pending = links_.view_zone.runs;
         for (size_t i = 0; i < pending.size(); ++i) {
             const run next = pending[i];
             if (next.has(role::repeated)) continue;
@@ -145,28 +145,28 @@ private:
 
     /// Most elements hold one container, and growing by steps would copy the list again and again.
     void make_room(size_t more) {
-        std::vector<run>& runs = links_.leaves.runs;
+        std::vector<run>& runs = links_.plain_zone.runs;
         if (runs.size() + more > runs.capacity()) runs.reserve(std::max(runs.size() + more, 2 * runs.size()));
     }
 
     /// Each share of the rows is laid out by itself, and then moved to its place.
     void add_wide(const run& rows) {
-        zone& leaves = links_.leaves;
-        const size_t before = leaves.runs.size(), count = rows.count();
-        leaves.runs.resize(before + count);
-        run* const added = leaves.runs.data() + before;
+        zone& plain_zone = links_.plain_zone;
+        const size_t before = plain_zone.runs.size(), count = rows.count();
+        plain_zone.runs.resize(before + count);
+        run* const added = plain_zone.runs.data() + before;
         std::vector<zone> shares((count + run::shared_rows - 1) / run::shared_rows);
         parallel_for(count, run::shared_rows, [&](size_t begin, size_t end) {
-            rows.type->list_leaves(rows.host + begin * rows.type->size.host, end - begin, added + begin);
+            rows.type->list_plain_runs(rows.host + begin * rows.type->size.host, end - begin, added + begin);
             zone share;
             for (size_t i = begin; i < end; ++i) share.place(added[i]);
             shares[begin / run::shared_rows] = share;
         });
         std::vector<size_t> starts;
         for (const zone& share : shares) {
-            starts.push_back(round_up(leaves.bytes, pitch_unit));
-            leaves.bytes = starts.back() + share.bytes;
-            leaves.all_gathered &= share.all_gathered;
+            starts.push_back(round_up(plain_zone.bytes, pitch_unit));
+            plain_zone.bytes = starts.back() + share.bytes;
+            plain_zone.all_gathered &= share.all_gathered;
         }
         parallel_for(count, run::shared_rows, [&](size_t begin, size_t end) {
             for (size_t i = begin; i < end; ++i) added[i].offset += starts[begin / run::shared_rows];
@@ -195,7 +195,7 @@ private:
     }
 
     address origin_of(size_t link) const {
-        const size_t views = links_.views.runs.size();
+        const size_t views = links_.view_zone.runs.size();
         return link < views ? origins_[0][link] : origins_[1][link - views];
     }
 
@@ -203,7 +203,7 @@ private:
         std::string path;
         for (int step = 0; origin; ++step) {
             if (step == path_steps) return "value..." + path;
-            const auto& runs = links_.views.runs;
+            const auto& runs = links_.view_zone.runs;
             const auto holder = std::find_if(runs.begin(), runs.end(), [&](const run& each) {
                 return each.host_begin() <= origin && origin < each.host_end();
             });
@@ -216,13 +216,13 @@ private:
     }
 
     const void* const root_;
-    const kind& root_type_;
+    const walk_type& root_type_;
     const reach follow_;
     const bool tracing_;
     bool has_pointers_ = false;
     layout links_;
     std::optional<layout> merged_;
-    std::vector<std::pair<const kind*, sparse_index>> seen_;
+    std::vector<std::pair<const walk_type*, sparse_index>> seen_;
     std::vector<address> origins_[2];
 };
 

@@ -59,7 +59,7 @@ public:
         }
     }
 
-    void download_leaves(device& owner, stream_t stream) {
+    void download_plain_runs(device& owner, stream_t stream) {
         download_unsorted(owner, image_, pieces_, stream);
         for (const auto& [bytes, convert] : conversions_) convert(bytes.get());
     }
@@ -112,15 +112,15 @@ inline void fetch_views(device& owner, address image, char* views, const claim* 
 }
 
 inline void copy_back(device& owner, const layout& regions, address image, void* destination,
-                      const kind& type, const selection* only, stream_t stream) {
-    const buffer views = make_buffer(regions.views.bytes);
+                      const walk_type& type, const selection* only, stream_t stream) {
+    const buffer views = make_buffer(regions.view_zone.bytes);
     const auto fetch_first = [&](size_t bytes) {
         const piece start{0, bytes, views.get(), nullptr};
         download(owner, image, &start, bytes ? 1 : 0, stream);
     };
     // One member's views are fetched level by level, unless it turns out to be a long chain.
     int levels_left = only ? 8 : 0;
-    fetch_first(only ? std::min(type.size.view, regions.views.bytes) : regions.views.bytes);
+    fetch_first(only ? std::min(type.size.view, regions.view_zone.bytes) : regions.view_zone.bytes);
 
     checker checked(regions, image, views.get(), destination, type, only != nullptr);
     std::vector<claim>& claims = checked.claims;
@@ -131,7 +131,7 @@ inline void copy_back(device& owner, const layout& regions, address image, void*
             if (--levels_left)
                 fetch_views(owner, image, views.get(), &claims[i], claims.data() + fetched, stream);
             else
-                fetch_first(regions.views.bytes);
+                fetch_first(regions.view_zone.bytes);
         }
         checked.check_claim(i);
     }
@@ -141,7 +141,7 @@ inline void copy_back(device& owner, const layout& regions, address image, void*
     if (only) only->read(walk, views.get(), static_cast<char*>(destination));
     for (const claim& each : claims) walk.read_claim(each, views.get());
     walk.set_pointers();
-    walk.download_leaves(owner, stream);
+    walk.download_plain_runs(owner, stream);
 }
 
 } // namespace cuferry::detail

@@ -12,7 +12,7 @@ public:
     /// A run that cannot be stored once, because it overlaps one of another type.
     struct clash {
         size_t link;
-        const kind* other;
+        const walk_type* other;
     };
 
     /// `links` has a run for each container and pointer that a walk met.
@@ -21,7 +21,7 @@ public:
     /// Gives every link its offset, and returns the regions. Throws a `clash`.
     layout resolve() {
         sweep();
-        for (zone* each : {&regions_.views, &regions_.leaves}) {
+        for (zone* each : {&regions_.view_zone, &regions_.plain_zone}) {
             each->bytes = 0;
             for (run& region : each->runs)
                 if (!region.has(role::absorbed | role::repeated)) each->place(region);
@@ -31,7 +31,7 @@ public:
             regions_.puns.emplace_back(regions_.offset_of(at(index)), type);
         std::sort(regions_.puns.begin(), regions_.puns.end());
         regions_.puns.erase(std::unique(regions_.puns.begin(), regions_.puns.end()), regions_.puns.end());
-        for (std::vector<run>* runs : {&regions_.views.runs, &regions_.leaves.runs}) {
+        for (std::vector<run>* runs : {&regions_.view_zone.runs, &regions_.plain_zone.runs}) {
             const auto is_alias = [](const run& each) { return each.has(role::absorbed | role::repeated); };
             runs->erase(std::remove_if(runs->begin(), runs->end(), is_alias), runs->end());
             runs->shrink_to_fit();
@@ -109,7 +109,7 @@ private:
         if (link.has(role::repeated)) {
             link.offset = links_.zone_of(*link.type).runs[link.offset].offset;
         } else if (at(index).has(role::absorbed)) {
-            // A plain member of a view lies before the leaves, and its offset wraps around.
+            // A plain member of a view lies before the plain zone, and its offset wraps around.
             link.offset = regions_.offset_of(at(hosts_[index].region)) + hosts_[index].offset -
                           regions_.start_of(*link.type);
         } else {
@@ -120,7 +120,7 @@ private:
     layout& links_;
     layout regions_;
     std::vector<host_of_run> hosts_;
-    std::vector<std::pair<size_t, const kind*>> puns_;
+    std::vector<std::pair<size_t, const walk_type*>> puns_;
 };
 
 } // namespace cuferry::detail

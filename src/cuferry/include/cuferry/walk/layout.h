@@ -5,11 +5,12 @@
 #include <memory>
 #include <vector>
 
-#include "kind.h"
+#include "walk_type.h"
 
 namespace cuferry::detail {
 
-/// How a run was reached. One with neither `owned` nor `shared` is loose: only raw pointers lead to it.
+/// How a run was reached. A run with neither `owned` nor `shared` is called loose: only raw pointers lead to
+/// it.
 namespace role {
 constexpr unsigned writable = 1, shared = 2, owned = 4;
 /// Only to make paths read well: the run is an array, not one object.
@@ -24,7 +25,7 @@ constexpr unsigned container = owned | writable | indexed;
 /// Elements of one type that lie together. `offset` counts from the start of the run's zone.
 struct run {
     const char* host;
-    const kind* type;
+    const walk_type* type;
     size_t offset;
     size_t bytes : 56;
     size_t role : 8;
@@ -32,7 +33,7 @@ struct run {
     static constexpr size_t most_bytes = (size_t(1) << 56) - 1, shared_rows = 4096;
 
     run() {} // Leaves a long list untouched until threads fill it.
-    run(const void* first, const kind& of, size_t size, unsigned how)
+    run(const void* first, const walk_type& of, size_t size, unsigned how)
         : host(static_cast<const char*>(first)), type(&of), offset(0), bytes(size & most_bytes),
           role(how & 0xFF) {}
 
@@ -44,11 +45,12 @@ struct run {
     /// pinned.
     bool gathered() const { return !bytes || (host && (bytes < (size_t(256) << 10) || type->produce)); }
     /// Whether threads share the walks over its elements, `shared_rows` at a time.
-    bool wide() const { return type->list_leaves && count() > 2 * shared_rows; }
+    bool wide() const { return type->list_plain_runs && count() > 2 * shared_rows; }
     address host_begin() const { return address_of(host); }
     address host_end() const { return host_begin() + count() * type->size.host; }
 };
 
+/// One half of an image: the runs that hold views, or the plain runs.
 struct zone {
     std::vector<run> runs;
     size_t bytes = 0;
@@ -86,34 +88,35 @@ constexpr size_t pitch_unit = 512;
 
 /// The typed regions of an image. No two overlap, and the root is at offset 0.
 struct layout {
-    zone views, leaves;
+    zone view_zone, plain_zone;
     /// The extents of the matrices, which their sizes in bytes do not tell.
     std::vector<size_t> shapes;
     /// Plain regions, by offset, that the host also reached as another type.
-    std::vector<std::pair<size_t, const kind*>> puns;
+    std::vector<std::pair<size_t, const walk_type*>> puns;
     /// How to make an object of each type that a `shared_ptr` points to.
-    std::vector<std::pair<const kind*, std::shared_ptr<void> (*)()>> makers;
+    std::vector<std::pair<const walk_type*, std::shared_ptr<void> (*)()>> makers;
     bool has_raw_pointers = false;
 
-    zone& zone_of(const kind& type) { return type.plain ? leaves : views; }
-    size_t leaves_start() const { return round_up(views.bytes, pitch_unit); }
-    size_t bytes() const { return leaves.bytes ? leaves_start() + leaves.bytes : views.bytes; }
-    size_t start_of(const kind& type) const { return type.plain ? leaves_start() : 0; }
+    zone& zone_of(const walk_type& type) { return type.plain ? plain_zone : view_zone; }
+    size_t plain_start() const { return round_up(view_zone.bytes, pitch_unit); }
+    size_t bytes() const { return plain_zone.bytes ? plain_start() + plain_zone.bytes : view_zone.bytes; }
+    size_t start_of(const walk_type& type) const { return type.plain ? plain_start() : 0; }
     size_t offset_of(const run& region) const { return start_of(*region.type) + region.offset; }
     /// The region that holds an offset of the image, if any. `hints` has one for each zone.
     const run* find(size_t offset, size_t (&hints)[2]) const {
-        return offset < leaves_start() ? views.find(offset, hints[0])
-                                       : leaves.find(offset - leaves_start(), hints[1]);
+        return offset < plain_start() ? view_zone.find(offset, hints[0])
+                                      : plain_zone.find(offset - plain_start(), hints[1]);
     }
-    const run& root() const { return (views.runs.empty() ? leaves : views).runs.front(); }
+    const run& root() const { return (view_zone.runs.empty() ? plain_zone : view_zone).runs.front(); }
 
-    size_t size() const { return views.runs.size() + leaves.runs.size(); }
+    size_t size() const { return view_zone.runs.size() + plain_zone.runs.size(); }
     const run& operator[](size_t index) const {
-        return index < views.runs.size() ? views.runs[index] : leaves.runs[index - views.runs.size()];
+        return index < view_zone.runs.size() ? view_zone.runs[index]
+                                             : plain_zone.runs[index - view_zone.runs.size()];
     }
     size_t index_of(const run& region) const {
-        return region.type->plain ? views.runs.size() + size_t(&region - leaves.runs.data())
-                                  : size_t(&region - views.runs.data());
+        return region.type->plain ? view_zone.runs.size() + size_t(&region - plain_zone.runs.data())
+                                  : size_t(&region - view_zone.runs.data());
     }
 };
 
