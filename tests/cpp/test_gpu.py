@@ -30,7 +30,7 @@ def sanitized(program, *arguments):
 
 def test_cases(tmp_path):
     generate_case_headers(tmp_path)
-    names = ("containers", "eigen", "mirror", "staging", "streams", "structs", "updates")
+    names = ("containers", "eigen", "mirror", "staging", "streams", "structs", "tuples", "updates")
     units = [CASES / "main.cpp", *(CASES / f"{name}.cu" for name in names)]
     objects = [tmp_path / f"{unit.stem}.o" for unit in units]
     with ThreadPoolExecutor() as pool:

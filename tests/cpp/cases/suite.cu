@@ -5,6 +5,7 @@
 #include "staging.cu"
 #include "streams.cu"
 #include "structs.cu"
+#include "tuples.cu"
 #include "updates.cu"
 
 #ifdef CUFERRY_CPU

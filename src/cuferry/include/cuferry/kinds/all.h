@@ -9,6 +9,7 @@
 #include "number.h"
 #include "array.h"
 #include "pair.h"
+#include "tuple.h"
 #include "optional.h"
 #include "pointer.h"
 #include "record.h"
