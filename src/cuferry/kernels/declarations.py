@@ -12,7 +12,9 @@ from ..types.declare.annotations import resolve
 
 _OWN_INCLUDE = re.compile(r'^#include (?:<cuferry/([\w.]+)>|"((?:kinds/)?[\w.]+)")\n', re.MULTILINE)
 # Of a kind's header, a kernel needs only the first section: see kinds/all.h.
-_HOST_SECTIONS = re.compile(r"^#(el)?if defined\(CUFERRY_(?:HOST_TYPES|RULES)\)\n.*", re.MULTILINE | re.DOTALL)
+_HOST_SECTIONS = re.compile(
+    r"^#(el)?if defined\(CUFERRY_(?:HOST_TYPES|RULES)\)\n.*", re.MULTILINE | re.DOTALL
+)
 _SHIM_INCLUDE = '#include "cpu/'
 
 
