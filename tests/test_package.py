@@ -47,7 +47,19 @@ def test_the_version_is_that_of_the_project():
 
 @pytest.mark.parametrize(
     "folder",
-    ["types", "types.declare", "compile", "reflect", "kernels.building", "backends", "transfer", "kernels"],
+    [
+        "types",
+        "types.declare",
+        "compile",
+        "reflect",
+        "kernels.building",
+        "backends",
+        "interop",
+        "convert",
+        "stored",
+        "value",
+        "kernels",
+    ],
 )
 def test_threads_can_import_a_folder_and_its_modules_at_once(folder):
     """As when one thread unpickles an image while another first names cf.Module."""

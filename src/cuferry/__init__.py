@@ -19,13 +19,8 @@ if TYPE_CHECKING:
     from .errors import *
     from .kernels.declarations import declarations as declarations
     from .kernels.module import Module as Module
-    from .transfer.create import empty as empty
-    from .transfer.create import to_device as to_device
-    from .transfer.create import zeros as zeros
-    from .transfer.mirror import Mirror as Mirror
-    from .transfer.packed import Image as Image
-    from .transfer.packed import pack as pack
-    from .transfer.value import DeviceValue as DeviceValue
+    from .stored.images import Image as Image
+    from .stored.images import pack as pack
     from .types.declare.aliases import *
     from .types.declare.classes import field as field
     from .types.declare.classes import struct as struct
@@ -36,6 +31,11 @@ if TYPE_CHECKING:
     from .types.declare.markers import Ptr as Ptr
     from .types.declare.markers import Vec as Vec
     from .types.layout import layout as layout
+    from .value.create import empty as empty
+    from .value.create import to_device as to_device
+    from .value.create import zeros as zeros
+    from .value.device_value import DeviceValue as DeviceValue
+    from .value.mirror import Mirror as Mirror
 else:
     _VECTORS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
     _HOMES = {
@@ -47,10 +47,10 @@ else:
         "types.layout": "layout",
         "types.declare.markers": "Array Columns Matrix Options Ptr Vec",
         "types.declare.classes": "field struct",
-        "transfer.create": "to_device empty zeros",
-        "transfer.mirror": "Mirror",
-        "transfer.packed": "pack Image",
-        "transfer.value": "DeviceValue",
+        "value.create": "to_device empty zeros",
+        "value.mirror": "Mirror",
+        "stored.images": "pack Image",
+        "value.device_value": "DeviceValue",
         "errors": "Error ArgumentError CapacityError CompileError ConversionError DeclarationError "
         "DeviceError ExportError ImageError KernelFault OutOfMemoryError RangeError StateError "
         "ToolchainError UnknownNameError",

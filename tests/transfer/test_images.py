@@ -11,7 +11,7 @@ import values
 from values import Body, Colour, Point, Polygon, Track, kernels, round_trip, run_script, tracks
 
 import cuferry as cf
-from cuferry.transfer import packed
+from cuferry.stored import images
 
 STORED = Path(__file__).with_name("images")
 
@@ -46,10 +46,17 @@ def test_an_image_pickles_and_uploads(name, protocol):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_a_stored_image_of_format_1_opens(name):
-    image = pickle.loads((STORED / f"{name}.1.pickle").read_bytes())
-    assert image.version == 1
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_stored_image_of_each_format_opens(name, format):
+    image = pickle.loads((STORED / f"{name}.{format}.pickle").read_bytes())
+    assert (image.version, image.fingerprint) == (format, cf.pack(*SAMPLES[name]).fingerprint)
     assert np.all(round_trip(image) == SAMPLES[name][0])
+    assert np.all(round_trip(pickle.loads(pickle.dumps(image))) == SAMPLES[name][0])
+
+
+def test_the_checksum_covers_the_description():
+    with pytest.raises(cf.ImageError, match="checksum"):
+        pickle.loads(pickle.dumps(cf.pack(Colour.BLUE)).replace(b'"RED"', b'"TAN"'))
 
 
 def test_kernels_follow_its_pointers_and_it_can_update():
@@ -87,7 +94,7 @@ def test_every_changed_or_missing_byte_is_refused():
                 parts = [header, *buffers]
                 parts[which] = damaged
                 with pytest.raises(cf.ImageError):
-                    packed.load(parts[0], description, classes, *parts[1:])
+                    images.load(parts[0], description, classes, *parts[1:])
 
 
 def test_another_layout_or_format_is_refused(monkeypatch):
@@ -95,8 +102,8 @@ def test_another_layout_or_format_is_refused(monkeypatch):
     with pytest.raises(cf.ImageError, match="not laid out as"):
         cf.to_device(image, cf.Vec[Track])
     data = pickle.dumps(image)
-    with pytest.raises(cf.ImageError, match=r"format 2.*Upgrade"):
-        pickle.loads(data.replace(b"CUFERRY\0\1", b"CUFERRY\0\2"))
+    with pytest.raises(cf.ImageError, match=r"format 3.*Upgrade"):
+        pickle.loads(data.replace(b"CUFERRY\0\2", b"CUFERRY\0\3"))
     monkeypatch.setattr(
         values,
         "Point",
@@ -118,7 +125,11 @@ def test_tables_with_a_right_checksum_are_still_checked(name):
             random.choice(tables),
         ][random.integers(3)]
         try:
-            round_trip(packed._image(image._type, image._header, tables.view(np.uint8), image._data))
+            round_trip(
+                images._image(
+                    image._type, image._header, image._description, tables.view(np.uint8), image._data
+                )
+            )
             outcomes.add("read")
         except cf.ImageError:
             outcomes.add("refused")

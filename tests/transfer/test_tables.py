@@ -6,8 +6,8 @@ from values import Link, Point
 
 import cuferry as cf
 from cuferry import _native
-from cuferry.transfer.plan import node_for
 from cuferry.types.declare.annotations import resolve
+from cuferry.types.lowering import node_for
 from cuferry.types.tree import reachable
 
 

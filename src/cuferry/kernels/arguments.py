@@ -11,18 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _native
+from ..convert.inference import infer, is_bare_tuple
+from ..convert.sources import Borrowing
 from ..errors import ArgumentError
-from ..transfer.borrowing import extent_of, grid_of, is_device_array, with_rank
-from ..transfer.extent import Extent
-from ..transfer.inference import infer, is_bare_tuple
-from ..transfer.mirror import Mirror
-from ..transfer.plan import node_for
-from ..transfer.sources import Borrowing
-from ..transfer.value import Address, DeviceValue
-from ..transfer.wording import found
+from ..interop.borrowing import extent_of, grid_of, is_device_array, with_rank
+from ..interop.extent import Extent
 from ..types.compare import difference
 from ..types.declare.annotations import resolve
 from ..types.declare.fields import is_record_class
+from ..types.lowering import node_for
 from ..types.scalars import SCALARS, U64
 from ..types.tree import (
     Columns,
@@ -38,6 +35,9 @@ from ..types.tree import (
     is_flat,
     reachable,
 )
+from ..value.device_value import Address, DeviceValue
+from ..value.mirror import Mirror
+from ..wording import found
 
 _POINTERS = Pointer, Counted
 _ON_DEVICE = Pointer, Counted, Span, Matrix, Columns, Growable

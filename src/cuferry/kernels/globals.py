@@ -12,9 +12,9 @@ from .. import _native
 from ..backends import selection
 from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, UnknownNameError
-from ..transfer.mirror import Mirror
-from ..transfer.plan import node_for
+from ..types.lowering import node_for
 from ..types.tree import Type, is_flat
+from ..value.mirror import Mirror
 from .arguments import Bound, bind
 from .names import did_you_mean
 

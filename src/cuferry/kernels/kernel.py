@@ -9,8 +9,8 @@ from .. import _native
 from ..backends import selection
 from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, StateError
+from ..interop.extent import Extent
 from ..reflect.program import Signature
-from ..transfer.extent import Extent
 from .arguments import Bound, Passing, bind, blocks_of, can_write_to
 
 

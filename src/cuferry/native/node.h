@@ -1,4 +1,4 @@
-// The plan that the walks run: one node for each type of the type tree. transfer/plan.py fills them in.
+// What the walks run: one node for each type of the type tree, which its kind in types/kinds fills in.
 #pragma once
 
 #include <vector>

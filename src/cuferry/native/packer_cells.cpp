@@ -1,5 +1,5 @@
 // How the packer writes nested values that arrive column by column, as Arrow's do.
-// transfer/columnar.py has converted the cells and checked the offsets.
+// convert/columnar.py has converted the cells and checked the offsets.
 #include "packer.h"
 
 namespace cuferry::native {

@@ -31,7 +31,7 @@ grid grid_for(const node& view, size_t rows, size_t cols) {
 
 } // namespace
 
-/// A list, a tuple, a readable array, or one of the sources of transfer/sources.py.
+/// A list, a tuple, a readable array, or one of the sources of convert/sources.py.
 nb::object packer::open(const node& element, PyObject* value, size_t rank, nb::handle context) {
     if (is_sequence(value) || is_readable(value, element, rank)) return nb::borrow(value);
     nb::object source = hooks.as_elements(value, element.type, rank, context);

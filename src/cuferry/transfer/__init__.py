@@ -1,1 +1,1 @@
-"""Moving values between host and device."""
+"""Stored pickles name these modules, so each stays and leads to the one that does its job."""

@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 
 from ...errors import ArgumentError
 from .fields import STRUCT
-from .objects import describe, equal
 
 if TYPE_CHECKING:
     from ..tree import Struct
@@ -36,6 +35,8 @@ def make_class(struct: Struct) -> type:
 
 
 def _class(identity: bytes, name: str, members: tuple[str, ...]) -> type:
+    from .objects import describe, equal  # They load the extension, which reading a layout does not need.
+
     with _lock:
         if (cls := _classes.get(identity)) is None:
             namespace = {

@@ -9,14 +9,14 @@ import numpy as np
 
 from .. import _native
 from ..errors import ConversionError
+from ..interop.tables import Array, Records, Rows, Tree, in_column, in_rows, length_of, reader_for
 from ..types.declare.dtypes import type_of
+from ..types.lowering import item_of, node_for
 from ..types.placement import place
 from ..types.scalars import CHAR
 from ..types.tree import Counted, Span, Struct, Type, array_of, is_flat
-from .plan import item_of, node_for
+from ..wording import TOO_LONG, found, misfit
 from .sources import Cells
-from .tables import Array, Records, Rows, Tree, in_column, in_rows, length_of, reader_for
-from .wording import TOO_LONG, found, misfit
 
 Members = tuple[tuple[str, Type], ...]
 _structs: dict[tuple[Members, type | None], Struct] = {}

@@ -11,8 +11,15 @@ import numpy as np
 
 from .. import _native
 from ..backends import selection
+from ..backends.interface import Backend
 from ..backends.streams import stream_handle
+from ..convert.sources import Borrowing, Form
 from ..errors import ArgumentError, ExportError, StateError
+from ..interop import exports
+from ..interop.borrowing import extent_of, is_device_array
+from ..interop.extent import Extent, dense_strides
+from ..stored.images import Image, pack, whole_source
+from ..types.lowering import node_for
 from ..types.tree import (
     Columns,
     Counted,
@@ -27,14 +34,9 @@ from ..types.tree import (
     children,
     is_flat,
 )
-from . import dense, exports, moves
+from . import dense, moves
 from .as_number import ActsAsNumber
-from .borrowing import extent_of, is_device_array
-from .extent import Extent, dense_strides
-from .packed import Image, pack, whole_source
 from .parts import ColumnRows, member_named, select, view_contents
-from .plan import node_for
-from .sources import Borrowing, Form
 
 Place = Extent | ColumnRows
 _VIEWS = Span, Matrix, Columns, Counted
@@ -384,8 +386,6 @@ class DeviceValue(ActsAsNumber, _native.Handle):
         raise ArgumentError("A DeviceValue is not copied to the host unasked. Call to_host(), or host().")
 
     def __reduce__(self) -> Any:
-        from .create import revive
-
         return revive, (pack(self.to_host(), self._type), self.memory)
 
     def __repr__(self) -> str:
@@ -439,7 +439,33 @@ def borrowed_part(lender: _native.Block, view: Type, words: tuple[int, ...], rea
 _native.set_part_maker(borrowed_part)
 
 
-def whole_value(block: _native.Block, node: _native.Node, start: int, head: bytes, form: int) -> DeviceValue:
+def send(
+    packing: _native.Packing,
+    node: _native.Node,
+    backend: Backend,
+    memory: str,
+    stream: int,
+    oversubscribe: bool,
+) -> DeviceValue:
+    if memory not in exports.MEMORY:
+        raise ArgumentError(f'memory= is "device", "managed" or "pinned", not {memory!r}.')
+    block = _native.Block.allocate(
+        backend.device, exports.MEMORY.index(memory), packing.nbytes, stream, bool(oversubscribe)
+    )
+    try:
+        head = packing.place_in(block, stream)
+    except BaseException:
+        block.close()  # A traceback would keep it.
+        raise
+    return _whole_value(block, node, block.start + packing.root_offset, head, packing.root_form)
+
+
+def revive(image: Image, memory: str) -> DeviceValue:
+    """What a pickled DeviceValue calls. Stored pickles name it, so it stays."""
+    return send(image._packing(image._type), node_for(image._type), selection.current(), memory, 0, False)
+
+
+def _whole_value(block: _native.Block, node: _native.Node, start: int, head: bytes, form: int) -> DeviceValue:
     value = DeviceValue.__new__(DeviceValue)
     _native.Handle.__init__(value, block, node, start, head)
     value._type, value._place, value._whole, value._form, value._records = node.type, None, True, form, False

@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .. import _native
 from ..errors import DeclarationError
 from ..types.declare.dtypes import type_of
+from ..types.lowering import Axes, item_of, scalar_of
 from ..types.scalars import C128, CHAR, F64, U8
 from ..types.tree import Enum, Scalar, Struct, Type
-from .as_number import ActsAsNumber
-from .plan import Axes, item_of, scalar_of
-from .wording import found, misfit, subscripts
+from ..wording import found, misfit, subscripts
 
 _RANKS = {"bool": 0, "int": 0, "uint": 0, "float": 1, "bfloat": 1, "complex": 2}
 
@@ -55,8 +55,8 @@ def as_number(value: Any, type: Scalar | Enum) -> int | float | complex:
         raise misfit(f"expected {type}, found a masked value. Fill it with .filled().")
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    elif isinstance(value, ActsAsNumber) and value._is_number():
-        value = value.to_host()
+    elif isinstance(value, _native.Handle) and given._is_number():
+        value = given.to_host()
     rank = _rank_of(value)
     if rank is None or rank > _RANKS[scalar.kind]:
         fix = {1: "Round it with int(), or use a float type.", 2: "Take its .real, or use a complex type."}

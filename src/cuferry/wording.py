@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ConversionError
+from .errors import ConversionError
 
 MASKED = "a masked array would lose its mask. Fill it with .filled(), or send the mask as well."
 TOO_LONG = "has more elements than fit in the host's memory. Check its length, or send it in parts."

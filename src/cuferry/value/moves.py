@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from ..convert.sources import Blank, Borrowing
 from ..errors import ArgumentError, ConversionError
+from ..interop.extent import Extent
+from ..types.lowering import node_for
 from ..types.tree import Columns, Counted, Span, is_flat
-from .extent import Extent
 from .parts import ColumnRows, select, view_contents
-from .plan import node_for
-from .sources import Blank, Borrowing
 
 
 def read_part(part: Extent, form: int, into: Any, stream: int) -> Any:

@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ..errors import ConversionError
+from ..wording import MASKED, found, misfit, path_in
 from .lenders import is_instance
-from .wording import MASKED, found, misfit, path_in
 
 Array: TypeAlias = np.ndarray[Any, Any]
 

@@ -9,10 +9,10 @@ import numpy as np
 from .. import _native
 from ..backends import selection
 from ..errors import ArgumentError, ExportError
+from ..types.lowering import scalar_of
 from ..types.tree import Enum, Scalar, Struct
 from .borrowing import CPU, CUDA, KINDS, LEGACY_STREAM
 from .extent import Extent, dense_strides
-from .plan import scalar_of
 
 MEMORY = ("device", "managed", "pinned")
 _CODES = {kind: code for code, kind in KINDS.items()}

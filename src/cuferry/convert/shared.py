@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from .wording import found, misfit
+from ..wording import found, misfit
 
 Array = np.ndarray[Any, Any]
 

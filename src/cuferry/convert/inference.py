@@ -11,6 +11,8 @@ import numpy as np
 
 from .. import _native
 from ..errors import ConversionError
+from ..interop.borrowing import Exporter, extent_of, is_device_array
+from ..interop.extent import type_with
 from ..types.declare.annotations import resolve
 from ..types.declare.dtypes import type_of
 from ..types.declare.fields import is_record_class
@@ -18,12 +20,10 @@ from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_NESTING
 from ..types.scalars import BOOL, C128, F64, I64
 from ..types.tree import Matrix, Pointer, Span, Struct, Type
+from ..wording import found, misfit, path_in
 from . import columnar
-from .borrowing import Exporter, extent_of, is_device_array
 from .columnar import struct_of
 from .elements import as_host_array
-from .extent import type_with
-from .wording import found, misfit, path_in
 
 _NUMBERS: list[Type] = [BOOL, I64, F64, C128]
 

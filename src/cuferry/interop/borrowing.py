@@ -14,10 +14,9 @@ from ..errors import ArgumentError, DeclarationError
 from ..types.declare.dtypes import type_of
 from ..types.scalars import SCALARS
 from ..types.tree import Family, Type
+from ..wording import found
 from .extent import Extent, dense_strides
 from .lenders import Lender, lender_of
-from .sources import Borrowing, Downloading, Loan
-from .wording import found
 
 # DLPack's codes for types and devices.
 KINDS: dict[int, Family] = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
@@ -176,31 +175,3 @@ def grid_of(extent: Extent) -> tuple[int, int, int, int]:
         raise ArgumentError(f"a matrix cannot have the strides {extent.strides}. Make it contiguous.")
     col_stride = extent.strides[1] if cols > 1 else extent.element.size
     return rows, cols, max(extent.strides[0] if rows > 1 else cols * col_stride, 0), max(col_stride, 0)
-
-
-def lend_or_download(value: Any, element: Type, rank: int, context: Any) -> Any:
-    if isinstance(value, Exporter):
-        raise ArgumentError(
-            "a Mirror cannot be a member. Pass it as an argument of its own, or copy its .read()."
-        )
-    if isinstance(context, Downloading):
-        return value.to_host() if isinstance(value, _native.Handle) else _download(extent_of(value, 0))  # type: ignore[attr-defined]
-    if not isinstance(context, Borrowing):
-        raise ArgumentError(
-            f"{found(value)} is on a device, and only a Vec or Matrix can borrow one. Copy it to the host."
-        )
-    extent = with_rank(extent_of(value, context.stream), element, rank, "member")
-    if context.backend is not None and extent.block.ordinal != context.backend.ordinal:
-        raise ArgumentError(
-            f"it is on device {extent.block.ordinal}, but the value is on device {context.backend.ordinal}. "
-            "Put both on one device."
-        )
-    return Loan(extent.block, extent.start, grid_of(extent), value, extent.readonly)
-
-
-def _download(extent: Extent) -> np.ndarray[Any, Any]:
-    data = np.empty(extent.nbytes, np.uint8)
-    with _native.Turn(extent.block):
-        dense = extent if extent.dense else extent.gathered(0)
-        dense.block.read(dense.start, data, 0)
-    return data.view(dense.element.dtype()).reshape(dense.shape, order="F" if extent.fortran else "C")

@@ -10,12 +10,12 @@ import numpy as np
 
 from .. import _native
 from ..errors import ArgumentError
+from ..interop.extent import Extent, dense_strides
 from ..types.declare.fields import is_record_class
 from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_RANK
+from ..types.lowering import node_for
 from ..types.tree import Struct
-from .extent import Extent, dense_strides
-from .plan import node_for
 
 
 def is_one_element(value: Any) -> bool:

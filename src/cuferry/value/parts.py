@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import ArgumentError, RangeError, UnknownNameError
+from ..interop.extent import Extent
 from ..types.tree import Columns, Counted, Matrix, Member, Span, Struct, Type, Vector
-from .extent import Extent
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..errors import ArgumentError, ConversionError
 from ..types.tree import Struct
+from ..wording import found, misfit, path_in
+from .casts import cast_for_into
 from .elements import as_host_array
 from .members import as_record, refuse_missing
-from .numbers import cast_for_into
 from .shared import check_overlaps, overlaps_itself
-from .wording import found, misfit, path_in
 
 Array = np.ndarray[Any, Any]
 _RESIZE = "Give it the same shape, or call to_host() without into=."

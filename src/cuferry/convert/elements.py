@@ -8,13 +8,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import ConversionError
+from ..interop.borrowing import is_device_array
+from ..types.lowering import item_of
 from ..types.tree import Enum, Scalar, Struct, Type, is_flat
+from ..wording import MASKED, TOO_LONG, found, misfit, path_in
 from . import columnar
-from .borrowing import is_device_array, lend_or_download
-from .numbers import as_doubles, check_converts
-from .plan import item_of
+from .casts import as_doubles, check_converts
+from .loans import lend_or_download
 from .sources import Blank, Form, Table
-from .wording import MASKED, TOO_LONG, found, misfit, path_in
 
 
 def as_host_array(value: Any) -> np.ndarray[Any, Any] | None:

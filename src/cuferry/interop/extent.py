@@ -14,8 +14,8 @@ from ..backends import selection
 from ..errors import ArgumentError
 from ..types.compare import difference
 from ..types.kinds.array import dense_strides as dense_strides
+from ..types.lowering import item_of
 from ..types.tree import Array, Matrix, Opaque, Span, Type, array_of
-from .plan import item_of
 
 
 @dataclass(frozen=True, slots=True)

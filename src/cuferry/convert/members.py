@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import _native
 from ..types.tree import Counted, Struct, Type
+from ..wording import found, misfit
 from .columnar import is_columnar
-from .wording import found, misfit
 
 _NO_RECORDS = (type(None), str, bytes, int, float, complex, list, set, np.ndarray, np.number, type)
 _SURROGATE = "the text holds a lone surrogate, which UTF-8 cannot encode. Replace it, or use bytes."

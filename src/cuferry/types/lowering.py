@@ -6,15 +6,8 @@ import threading
 from collections import ChainMap
 
 from .. import _native
-from ..types import scalars as s
-from ..types.tree import (
-    Array,
-    Enum,
-    Scalar,
-    Type,
-    Vector,
-    reachable,
-)
+from . import scalars as s
+from .tree import Array, Enum, Scalar, Type, Vector, reachable
 
 Axes = tuple[tuple[int, int], ...]
 """The extent and the stride in bytes of each dimension."""

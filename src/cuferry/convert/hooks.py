@@ -5,9 +5,9 @@ Importing this module hands them to the extension.
 
 from .. import _native
 from ..backends.streams import stream_handle
+from .casts import as_enum, as_number, refuse_range, steps
 from .elements import as_columns, as_elements, measure_matrix, refuse_array, refuse_shape
 from .members import as_characters, as_record, as_text, refuse_missing
-from .numbers import as_enum, as_number, refuse_range, steps
 from .shared import check_overlaps, check_repeats
 from .sources import Blank, Cells, Loan
 from .targets import plan_fill, refuse_into, takes_array, takes_list, takes_members

@@ -1,0 +1,1 @@
+"""Host objects as sources for the walks, and as targets of `into=`."""

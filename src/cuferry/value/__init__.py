@@ -1,0 +1,1 @@
+"""`DeviceValue`, its parts, and `Mirror`."""
