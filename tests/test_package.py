@@ -85,6 +85,7 @@ def test_threads_can_import_a_folder_and_its_modules_at_once(folder):
     assert run.returncode == 0, run.stderr
 
 
+@pytest.mark.thorough
 def test_all_that_the_dev_extra_installs_can_be_imported():
     project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]

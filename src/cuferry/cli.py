@@ -13,7 +13,8 @@ import sys
 from collections.abc import Sequence
 
 from cuferry.errors import Error
-from cuferry.tools.report import Status, print_error, version
+from cuferry.tools.findings import Status
+from cuferry.tools.report import print_error, version
 
 __all__ = ["main"]
 

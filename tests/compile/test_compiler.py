@@ -184,3 +184,32 @@ def test_a_link_that_moves(compiler, tmp_path):
         Path("current").symlink_to(folder)
         flag = "-I" if compiler == "nvrtc" else "-isystem"
         assert value in compiled(compiler, "#include <tune.h>", flag, f"{tmp_path}/current")
+
+
+def test_the_cache_drops_what_was_used_longest_ago(monkeypatch):
+    def is_kept(key, size=10_000):
+        made = []
+        cache.cached([key], lambda: made.append(key) or cache.Built(bytes(size)))
+        return not made
+
+    monkeypatch.setenv("CUFERRY_CACHE_SIZE", "25K")
+    os.makedirs("cache/00")
+    write("cache/00/notes.txt", "x" * 50_000)
+    assert [is_kept(key) for key in "abac"] == [False, False, True, False]
+    assert not is_kept("too large", 30_000) and not is_kept("too large", 30_000)
+    assert [is_kept(key) for key in "acb"] == [True, True, False]
+    assert Path("cache/00/notes.txt").exists()
+    monkeypatch.setenv("CUFERRY_CACHE_SIZE", "plenty")
+    with pytest.raises(ToolchainError, match="200M or 2G"):
+        is_kept("new")
+
+
+def test_processes_that_fill_one_small_cache_get_their_own_values(monkeypatch):
+    monkeypatch.setenv("CUFERRY_CACHE_SIZE", "8K")
+    script = """if True:
+        from cuferry.compile.cache import Built, cached
+        for n in [*range(20)] * 5:
+            assert cached([n], lambda: Built(bytes([n]) * 1000)) == bytes([n]) * 1000"""
+    racing = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
+    assert [each.wait() for each in racing] == [0, 0, 0]
+    assert 0 < sum(entry.stat().st_size for entry in cache.directory().glob("*/*")) <= 8192

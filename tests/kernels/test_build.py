@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import cuferry as cf
-from cuferry.compile import discovery
+from cuferry.compile import discovery, nvrtc
 from cuferry.kernels.building.build import build, describe_type
 from cuferry.kernels.building.source import make_source
 from cuferry.kernels.names import is_undeclared
@@ -18,7 +18,9 @@ from cuferry.types.compare import difference
 from cuferry.types.declare.annotations import resolve
 
 TARGETS = {"host": (None, "auto"), "nvrtc": ("sm_90", "nvrtc"), "nvcc": ("sm_90", "nvcc")}
-every_compiler = pytest.mark.parametrize("target", TARGETS)
+every_compiler = pytest.mark.parametrize(
+    "target", ["host", "nvrtc", pytest.param("nvcc", marks=pytest.mark.thorough)]
+)
 
 SOURCE = """
 struct Node;
@@ -134,6 +136,7 @@ def test_a_type_that_no_kernel_uses(target):
 
 
 @every_compiler
+@pytest.mark.thorough
 def test_counts_for_a_template_that_has_no_instance_yet(target):
     arch, compiler = TARGETS[target]
     source = make_source("template <class T> struct Grid { T* cells; int n; };", [], (), compiler)
@@ -188,6 +191,7 @@ def test_options_and_includes_beside_a_file(target, tmp_path, monkeypatch):
 
 
 @every_compiler
+@pytest.mark.thorough
 def test_macros_with_short_names_break_nothing(target, tmp_path):
     (tmp_path / "first.h").write_text("struct Row { T cells[N]; };")
     text = """
@@ -240,6 +244,7 @@ def test_structs_by_value_that_the_kernel_never_reads(target):
 
 
 @every_compiler
+@pytest.mark.thorough
 def test_parameters_have_a_limit(target):
     text = "struct Big { char bytes[%d]; };\n__global__ void k(int n, Big big) {}"
     assert parameter(program_of(text % 32_760, target), "k", 1).size == 32_760
@@ -296,7 +301,7 @@ def test_without_nvrtc_auto_takes_nvcc_or_says_what_to_install(monkeypatch):
     def missing(hint):
         raise cf.ToolchainError(hint)
 
-    monkeypatch.setattr(discovery, "nvrtc", partial(missing, discovery.INSTALL_NVRTC))
+    monkeypatch.setattr(discovery, "nvrtc", partial(missing, nvrtc.INSTALL))
     assert auto("").compiler == "nvcc"
     monkeypatch.setattr(discovery, "nvcc", partial(missing, discovery.INSTALL_NVCC))
     with pytest.raises(cf.ToolchainError, match=r"pip install .*nvrtc"):
@@ -331,6 +336,7 @@ def test_a_host_function_called_from_a_kernel_is_an_error():
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_120"])
+@pytest.mark.thorough
 def test_cubins_of_other_generations(arch):
     wanted = ("&ns::fill<short>",)
     usual, other = (build(make_source(SOURCE, [], (), "nvrtc"), each, wanted) for each in ("sm_90", arch))

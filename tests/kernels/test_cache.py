@@ -56,6 +56,7 @@ def run(project, *options):
     return finish(start(SCRIPT, project / "k.cu", *options))
 
 
+@pytest.mark.thorough
 def test_two_processes_share_it_and_changes_are_seen(project):
     racing = [start(SCRIPT, project / "k.cu") for _ in range(2)]
     assert [finish(process).split()[0] for process in racing] == ["7", "7"]
@@ -69,6 +70,7 @@ def test_two_processes_share_it_and_changes_are_seen(project):
     assert run(project) == "9 compiled"
 
 
+@pytest.mark.thorough
 def test_damaged_entries_are_replaced(project):
     run(project)
     entries = sorted(path for path in (project / "cache").rglob("*") if path.is_file())
@@ -79,6 +81,7 @@ def test_damaged_entries_are_replaced(project):
     assert run(project) == "7 cached"
 
 
+@pytest.mark.thorough
 def test_a_cache_that_cannot_be_written(project):
     """A file in the folder's place stops root too, whom permissions do not."""
     (project / "cache").write_text("")

@@ -29,7 +29,7 @@ def programs_of(text, compiler):
     return Programs(partial(build, make_source(text, [], (), compiler)), "sm_90")
 
 
-@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+@pytest.mark.parametrize("compiler", ["nvrtc", pytest.param("nvcc", marks=pytest.mark.thorough)])
 def test_each_device_loads_once_a_build_for_its_architecture(compiler):
     """nvcc gives a kernel in an unnamed namespace another symbol in each build."""
     programs = programs_of("namespace { __global__ void k(int*) {} }", compiler)

@@ -36,6 +36,7 @@ def source(tmp_path_factory):
     return folder / "score.cu"
 
 
+@pytest.mark.thorough
 def test_a_launch(source):
     module = cf.Module(source)
     Scene, Body = module.types["cuferry::view<Scene>"], module.types["cuferry::view<world::Body>"]
@@ -57,6 +58,7 @@ def test_a_launch(source):
     assert back.strip.heights.tolist() == [5, 5, -1]
 
 
+@pytest.mark.thorough
 def test_the_types_from_nvcc(source):
     program = build(make_source(source, [], (), "auto"), "sm_90")
     scene = resolve(Types(program, (), None, None, "")["cuferry::view<Scene>"])

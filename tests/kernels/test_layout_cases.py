@@ -52,6 +52,7 @@ def by_nvcc():
 
 
 @pytest.mark.parametrize("name", READS)
+@pytest.mark.thorough
 def test_layouts_are_those_of_the_generated_code(by_nvcc, name):
     struct, expected = by_nvcc[name], CASES[name]["device"]
     assert (struct.size, struct.align) == (expected["size"], expected["align"])
@@ -59,6 +60,7 @@ def test_layouts_are_those_of_the_generated_code(by_nvcc, name):
 
 
 @pytest.mark.parametrize("name", READS)
+@pytest.mark.thorough
 def test_a_kernel_reads_what_python_wrote(module, name):
     cls = module.types[name]
     items = [cls(), cls(**READS[name][1])]

@@ -196,6 +196,7 @@ def test_variables_stay_coherent_when_a_template_is_instantiated_late():
     assert module.globals["limits"] == module.types["Limits"](1, 5)
 
 
+@pytest.mark.thorough
 def test_a_header_that_changed_does_not_replace_the_build_in_use(tmp_path):
     (tmp_path / "count.h").write_text("__device__ int count;")
     module = cf.Module(f"""#include "{tmp_path}/count.h"
@@ -208,6 +209,7 @@ def test_a_header_that_changed_does_not_replace_the_build_in_use(tmp_path):
     assert result(module.plain) == 2
 
 
+@pytest.mark.thorough
 def test_instances_share_a_variable_that_only_they_have():
     module = cf.Module("""
     template <class T> __device__ T total;
@@ -224,6 +226,7 @@ def test_instances_share_a_variable_that_only_they_have():
     ],
     ids=["function", "variable"],
 )
+@pytest.mark.thorough
 def test_an_address_inside_the_module_is_not_carried_over(variable):
     source = f"""{variable}
     __global__ void plain(int* out) {{ *out = READ; }}

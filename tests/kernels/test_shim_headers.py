@@ -38,10 +38,12 @@ def assert_right_answers(program):
     ],
     ids=["g++", "portable-fibers", "clang++"],
 )
+@pytest.mark.thorough
 def test_two_units_and_two_threads(tmp_path, compiler, flags):
     assert_right_answers(build(tmp_path, compiler, flags))
 
 
+@pytest.mark.thorough
 def test_sanitizers_are_quiet_and_still_see_an_overrun(tmp_path):
     program = build(tmp_path, "g++", ["-std=c++17", "-g", *SANITIZE])
     assert_right_answers(program)

@@ -32,6 +32,7 @@ __global__ void corner(Frame* frame) { frame->squares[1](0, 1) = frame->rows(0, 
 """
 
 
+@pytest.mark.thorough
 def test_eigen_arithmetic_equals_numpys():
     module = cf.Module(CLOTH)
     Node, Patch, Frame = (module.types[name] for name in ("Node", "Patch", "Frame"))
@@ -98,6 +99,7 @@ def module():
     return cf.Module(SOURCE, counts=COUNTS)
 
 
+@pytest.mark.thorough
 def test_counts_and_pointers(module):
     Mesh, Grid = module.types["geo::Mesh"], module.types["geo::Grid<double>"]
     tail = Mesh(points=[(0, 0, 100)], corners=[0])
@@ -146,6 +148,7 @@ def test_columns_of_a_struct_from_the_source(module):
     assert particles["mass"].to_host().tolist() == [0, 1.5, 3, 4.5, 6]
 
 
+@pytest.mark.thorough
 def test_types_that_no_kernel_mentions(module):
     assert cf.layout(module.types["Spare"]).offsets == {"a": 0, "b": 8}
     assert cf.layout(module.types["Reading"]).size == 16
@@ -154,6 +157,7 @@ def test_types_that_no_kernel_mentions(module):
     assert shorts.to_host().size == 3
 
 
+@pytest.mark.thorough
 def test_one_class_for_each_struct(module):
     types = module.types
     assert types["Mesh"] is types["geo::Mesh"] is types["struct geo::Mesh"]
@@ -167,6 +171,7 @@ def test_one_class_for_each_struct(module):
     ("name", "hint"),
     [("Prat", "Did you mean `Part`?"), ("spare", "`Spare`"), ("Undefined", "not defined"), ("a; b", "name")],
 )
+@pytest.mark.thorough
 def test_unknown_types(module, name, hint):
     with pytest.raises(cf.UnknownNameError) as caught:
         module.types[name]

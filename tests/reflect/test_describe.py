@@ -69,7 +69,15 @@ def types_of(struct):
     return {member.name: member.type for member in struct.members}
 
 
-@pytest.fixture(scope="module", params=["host", "clang++", "nvcc", "nvrtc"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        "host",
+        pytest.param("clang++", marks=pytest.mark.thorough),
+        pytest.param("nvcc", marks=pytest.mark.thorough),
+        "nvrtc",
+    ],
+)
 def described(request):
     names = ["sim::Tree<float>", "sim::Views", "sim::Sum", "sim::Nope", "sim::Undefined"]
     description = describe(job_for(request.param, SOURCE), names=names).value
@@ -144,7 +152,7 @@ def test_names_that_are_no_struct(described):
     assert missing["sim::Undefined"] == "it is declared but not defined"
 
 
-@pytest.mark.parametrize("compiler", ["host", "nvcc"])
+@pytest.mark.parametrize("compiler", ["host", pytest.param("nvcc", marks=pytest.mark.thorough)])
 def test_eigen_and_the_standard_library(compiler):
     source = """
     #include <Eigen/Core>
@@ -206,6 +214,7 @@ def test_a_bit_field_stays_at_its_declared_byte_when_other_members_move():
     assert f"+{first_bit // 8}]" in ptx
 
 
+@pytest.mark.thorough
 def test_a_chain_longer_than_pythons_stack():
     source = "".join(f"struct S{n} {{ struct S{n + 1}* next; }};\n" for n in range(1200))
     struct = describe(job_for("host", source), defined_in=["source.cu"]).value.types["S0"]

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from cuferry.tools.report import Finding, Status, Unchecked, exit_status, print_text, printable, styled
+from cuferry.tools.findings import Finding, Status, Unchecked, exit_status
+from cuferry.tools.report import print_text, printable, styled
 from cuferry.tools.sarif import sarif
 
 ERROR = Finding("a.cu", 3, "rule", "Wrong.", "Mend it.", column=5, excerpt="x = y;")

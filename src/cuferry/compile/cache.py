@@ -2,15 +2,18 @@
 
 An entry is found by its key, and is used only while every file that went into it has the same content.
 The cache is never needed: an entry that is damaged, or cannot be written, costs one more compile.
+So processes share it with no lock: an entry appears by a rename, and any of them may delete any entry.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import glob
 import hashlib
 import os
 import pickle
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -18,41 +21,55 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from ..errors import ToolchainError
+
 T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # A file this new could change again within one tick of its file system's clock, so its stamp proves nothing.
 _SETTLED_NS = 2_000_000_000
+_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
+# The folder may hold other things, which are not the cache's to delete.
+_OWN_FILE = re.compile(r"[0-9a-f]{62}|tmp\w+\.part")
 # Compilers read these as well as their flags.
 _ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 
 
 @dataclass(frozen=True)
 class Built(Generic[T]):
-    """A value and the `files` it was made from, which is None where they are not known: it is not stored.
+    """A value and the `files` it was made from. It is stored only if it is `certain` that no other counts.
 
     A new file in a folder of `search` could shadow one of them, or be one of the names that were `sought`.
     """
 
     value: T
-    files: Sequence[str] | None = ()
+    files: Sequence[str] = ()
     search: Sequence[str] = ()
     sought: Sequence[str] = ()
+    certain: bool = True
 
 
 def merged(value: T, *parts: Built[Any]) -> Built[T]:
     """`value`, as made from all that `parts` were made from."""
-    known = all(part.files is not None for part in parts)
-    files = [file for part in parts for file in part.files or ()]
+    files = [file for part in parts for file in part.files]
     search = [folder for part in parts for folder in part.search]
-    return Built(value, files if known else None, search, [name for part in parts for name in part.sought])
+    sought = [name for part in parts for name in part.sought]
+    return Built(value, files, search, sought, all(part.certain for part in parts))
 
 
 def directory() -> Path:
     if chosen := os.environ.get("CUFERRY_CACHE_DIR"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "cuferry"
+
+
+def size_limit() -> int:
+    """The bytes that all entries may take together."""
+    text = os.environ.get("CUFERRY_CACHE_SIZE") or "512M"
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG]?)(?:I?B)?", text.strip().upper()):
+        return int(float(match[1]) * _UNITS[match[2]])
+    raise ToolchainError(f"CUFERRY_CACHE_SIZE is {text!r}. Set it to a size such as 200M or 2G.")
 
 
 def cached(key: Sequence[object], build: Callable[[], Built[T]]) -> T:
@@ -68,10 +85,13 @@ def cached_with_files(key: Sequence[object], build: Callable[[], Built[T]]) -> B
     path = directory() / name[:2] / name[2:]
     built: Built[T] | None = _load(path)
     if built is None:
-        started = time.time_ns()
+        limit, started = size_limit(), time.time_ns()
         built = build()
         with contextlib.suppress(OSError, RecursionError):
             _store(path, built, started)
+        _trim(limit)
+    with contextlib.suppress(OSError):
+        os.utime(path, ns=(time.time_ns(),) * 2)  # An entry's time is that of its last use.
     return built
 
 
@@ -103,7 +123,7 @@ def _load(path: Path) -> Built[T] | None:
 
 
 def _store(path: Path, built: Built[T], started: int) -> None:
-    if built.files is None:
+    if not built.certain:
         return
     files, search, sought = (list(dict.fromkeys(each)) for each in (built.files, built.search, built.sought))
     candidates = _candidates(files, search, sought)
@@ -124,6 +144,24 @@ def _store(path: Path, built: Built[T], started: int) -> None:
     except BaseException:
         os.unlink(draft)
         raise
+
+
+def _trim(limit: int) -> None:
+    """Deletes entries, those that were used longest ago first, until the rest fit."""
+    root, entries = str(directory()), []
+    for path in glob.glob("[0-9a-f][0-9a-f]/*", root_dir=root):
+        with contextlib.suppress(OSError):
+            if _OWN_FILE.fullmatch(os.path.basename(path)):
+                status = os.stat(file := os.path.join(root, path))
+                entries.append((status.st_mtime_ns, status.st_size, file))
+    excess = sum(size for _, size, _ in entries) - limit
+    # One that is too large by itself must not push all the others out first.
+    for _, size, file in sorted(entries, key=lambda entry: (entry[1] <= limit, entry[0])):
+        if excess <= 0:
+            break
+        excess -= size
+        with contextlib.suppress(OSError):
+            os.unlink(file)
 
 
 def _stamp(file: str) -> Stamp:

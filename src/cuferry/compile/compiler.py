@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ..errors import CompileError, ToolchainError
+from ..errors import ToolchainError
 from . import discovery, includes, nvrtc, process
 from .cache import Built, cached
 from .discovery import Tool
@@ -90,13 +90,13 @@ class Job:
                     f"{self.tool.name} was ended by signal {-finished.status}.\n{log}".strip()
                 )
             if finished.status or not out.exists():
-                raise CompileError(f"{self.tool.name} could not compile {self.name}:\n{log.strip()}")
+                raise process.failure(self.tool.name, self.name, log.strip())
             read = _prerequisites(rule.read_bytes()) if rule.exists() else None
             output = Output(out.read_bytes(), log)
         # nvcc also lists the names in #line directives, which need not be files.
         paths = (os.path.join(self.folder, file) for file in read or () if not file.startswith(scratch))
         files = [path for path in paths if not nvcc or os.path.isfile(path)]
-        return self._with_lookups(output, None if read is None else files)
+        return self._with_lookups(output, files, certain=read is not None)
 
     def _run_nvrtc(self) -> Built[Output]:
         toolkit = [str(folder) for folder in discovery.cuda_includes(self.tool)]
@@ -126,26 +126,25 @@ class Job:
             )
 
         output = process.call("NVRTC", compile, timeout=self.timeout)
-        return self._with_lookups(output, found.files if found.complete else None)
+        return self._with_lookups(output, found.files, certain=found.complete)
 
     def _bytes(self) -> bytes:
         return self.source.removeprefix("\ufeff").encode(errors="surrogateescape")
 
-    def _with_lookups(self, output: Output, files: list[str] | None) -> Built[Output]:
+    def _with_lookups(self, output: Output, files: list[str], *, certain: bool) -> Built[Output]:
         """Adds where the compiler may have looked for a header, and the names that it may have looked for."""
-        if files is None:
-            return Built(output, None)
         folders, sought = header_search(self.flags, Path(self.folder))
         texts = [(os.fsencode("\n".join(self.flags)) + b"\n" + self._bytes(), False)]
         texts += [(includes.read(file), includes.is_installed(file)) for file in files]
         for text, installed in texts:
             tested = includes.tested(text)
             sought += tested if installed else tested + includes.included(text)
-            if not installed and not all(tested):
-                return Built(output, None)
+            certain &= installed or all(tested)
         beside = [os.path.dirname(file) for file in files if not includes.is_installed(file)]
         search = [self.folder, *folders, *beside, *_SYSTEM_FOLDERS]
-        return Built(output, files, list(dict.fromkeys(search)), list(filter(None, dict.fromkeys(sought))))
+        return Built(
+            output, files, list(dict.fromkeys(search)), list(filter(None, dict.fromkeys(sought))), certain
+        )
 
 
 def c_string(text: str) -> str:

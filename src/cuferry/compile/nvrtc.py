@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import CompileError, ToolchainError
+from ..errors import ToolchainError
+from .process import failure
 
 INSTALL = (
     'To install it, run `pip install ".[cu13]"` in a clone of cuferry, '
@@ -42,7 +43,7 @@ def compile_program(
         (status,) = _library().nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
         log = _output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
         if status:
-            raise CompileError(f"NVRTC could not compile {name}:\n{log.strip() or status.name}")
+            raise failure("NVRTC", name, log.strip() or status.name)
         lowered = {
             expression: _call("nvrtcGetLoweredName", program, expression.encode())[0].decode()
             for expression in expressions

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import ToolchainError
+from ..errors import CompileError, ToolchainError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,6 +22,18 @@ R = TypeVar("R")
 DEFAULT_TIME_LIMIT = 300.0
 
 _running: set[int] = set()  # Process groups.
+
+
+class CompilerError(CompileError):
+    """`diagnostics` are the compiler's own words."""
+
+    diagnostics = ""
+
+
+def failure(compiler: str, name: str, log: str) -> CompilerError:
+    error = CompilerError(f"{compiler} could not compile {name}:\n{log}")
+    error.diagnostics = log
+    return error
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import DeclarationError, UnknownNameError
+from ..reflect.libraries import is_owner
 from ..reflect.program import Program
-from ..reflect.recognition import is_owner
 from ..types.tree import Array, Enum, Opaque, Struct, Type
 from .counts import Counts
 from .names import did_you_mean, host_name, plain, same_name

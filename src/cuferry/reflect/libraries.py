@@ -1,13 +1,38 @@
-"""Which library a header belongs to. A folder's name proves nothing, so it is told by what else is there."""
+"""The one list of the library types that cuferry knows, and which library a header belongs to."""
 
 from __future__ import annotations
 
 import functools
 import os
+import re
 from typing import Literal
 
 Library = Literal["standard", "Eigen", "glm", "CUDA", "cuferry"]
 
+NAMESPACES = ("std", "__gnu_cxx", "__cxxabiv1", "cuda", "thrust", "cub", "cooperative_groups", "Eigen")
+
+CUDA_VECTOR = re.compile(r"(u?(char|short|int|long|longlong)|float|double)[1-4](_(16|32)a)?")
+CUDA_NUMBER = re.compile(rf"{CUDA_VECTOR.pattern}|dim3|__half2?|__nv_bfloat162?")
+COMPLEX = {"std::complex", "cuferry::complex"}
+# These hold no more than their arguments, in private members.
+PLAIN = {"std::bitset", "std::chrono::duration", "std::chrono::time_point", "thrust::complex", "thrust::pair"}
+# These own heap memory only where a dimension is dynamic.
+EIGEN_DENSE = {"Eigen::Matrix", "Eigen::Array"}
+EIGEN_GEOMETRY = {
+    f"Eigen::{name}" for name in ("Quaternion", "Transform", "AlignedBox", "AngleAxis", "Rotation2D")
+}
+SEQUENCES = {"std::vector", "std::basic_string", "thrust::host_vector", "thrust::device_vector"}
+SHARED_POINTERS = {"std::shared_ptr", "std::weak_ptr"}
+SMART_POINTERS = {"std::unique_ptr", *SHARED_POINTERS}
+OWNERS = {
+    *SEQUENCES,
+    *SMART_POINTERS,
+    *(f"std::{name}" for name in ("deque", "list", "forward_list", "valarray", "function", "any")),
+    *(f"std::{a}{b}{c}" for a in ("", "unordered_") for b in ("", "multi") for c in ("map", "set")),
+    *("thrust::vector_base", "Eigen::SparseMatrix", "Eigen::SparseVector", "Eigen::Tensor"),
+}
+
+# A folder's name proves nothing, so a library is told by the files that are there.
 _LANDMARKS: dict[tuple[str, ...], Library] = {
     ("bits/stl_vector.h", "vector"): "standard",
     ("bits/c++config.h",): "standard",
@@ -19,6 +44,17 @@ _LANDMARKS: dict[tuple[str, ...], Library] = {
     ("glm.hpp", "detail/setup.hpp"): "glm",
     ("cuferry.h", "views.h", "kernel.h"): "cuferry",
 }
+
+
+def template_of(name: str) -> str:
+    """A type's name as the lists have it: `std::list` for `std::__cxx11::list<int>`."""
+    scopes = name.partition("<")[0].split("::")
+    return "::".join([*scopes[:-1][:1], scopes[-1]])
+
+
+def is_owner(name: str) -> bool:
+    """Whether an Opaque with this qualified name is a container that owns heap memory."""
+    return template_of(name) in OWNERS | EIGEN_DENSE
 
 
 def library_at(file: str | None) -> Library | None:

@@ -12,17 +12,14 @@ from typing import Literal
 from ..types.tree import Order
 from . import dwarf
 from .dwarf import DebugInfo, Die
-from .libraries import is_library, library_at
+from .libraries import CUDA_VECTOR, EIGEN_DENSE, OWNERS, is_library, library_at
 
 Role = Literal[
     "span", "matrix", "columns", "vector", "array", "tuple", "complex", "half", "bfloat", "opaque", "method"
 ]
 
-_OWNERS = re.compile(
-    r"vector|basic_string|deque|(forward_)?list|(unordered_)?(multi)?(map|set)|(unique|shared|weak)_ptr"
-    r"|function|any|valarray|(device|host)_vector|SparseMatrix|SparseVector"
-)
-_VECTOR = re.compile(r"(u?(char|short|int|long|longlong)|float|double)[1-4](_(16|32)a)?")
+# A cubin has no namespaces.
+_OWNERS = {name.rpartition("::")[2] for name in OWNERS}
 _EIGEN_NUMBERS = re.compile(r"(-?\d+), ?(-?\d+), ?(\d+), ?(-?\d+), ?(-?\d+) ?>$")
 _ROW_MAJOR = 1
 
@@ -38,14 +35,6 @@ class Known:
     order: Order = "C"
 
 
-def is_owner(name: str) -> bool:
-    """Whether an Opaque with this qualified name is a container that owns heap memory."""
-    scope, _, template = name.partition("<")[0].rpartition("::")
-    return bool(scope and _OWNERS.fullmatch(template)) or (
-        scope == "Eigen" and template in ("Matrix", "Array")
-    )
-
-
 def recognise(info: DebugInfo, die: Die) -> Known | None:
     if die.tag not in dwarf.RECORDS or dwarf.is_hollow(die):
         return None
@@ -55,7 +44,7 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
     if template in ("__half", "__nv_bfloat16") or (library and template in ("half", "bfloat16")):
         return Known("bfloat" if "bfloat" in template else "half")
     # What NVRTC or nvcc's front end declares by itself has no file.
-    if _VECTOR.fullmatch(template) and (not file or origin in ("CUDA", "cuferry")):
+    if CUDA_VECTOR.fullmatch(template) and (not file or origin in ("CUDA", "cuferry")):
         return Known("tuple")
     if not file and not template and [field.name for field in info.body(die).fields] == ["f", "d"]:
         return Known("method")
@@ -67,7 +56,7 @@ def recognise(info: DebugInfo, die: Die) -> Known | None:
         return _view(info, die, template)
     if not library:
         return None
-    if _OWNERS.fullmatch(template):
+    if template in _OWNERS:
         return Known("opaque")
     if template == "array" and (storage := _storage(info, die)):
         return Known("array", dwarf.linked(storage), "value_type", dwarf.shape(storage))
@@ -88,7 +77,7 @@ def _eigen(info: DebugInfo, die: Die, template: str) -> Known | None:
     if template in ("Quaternion", "Transform", "Translation"):
         return recognise(info, dwarf.bare(dwarf.linked(info.body(die).fields[0].die)))
     numbers = _EIGEN_NUMBERS.search(dwarf.name(die))
-    if template not in ("Matrix", "Array") or not numbers:
+    if f"Eigen::{template}" not in EIGEN_DENSE or not numbers:
         return None
     rows, columns, options, *most = map(int, numbers.groups())
     if min(most) < 0:

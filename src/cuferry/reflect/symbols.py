@@ -12,13 +12,14 @@ from typing import Any
 from ..compile.compiler import Job
 from ..types.scalars import F32, F64
 from ..types.tree import Opaque, Pointer, Type
+from .libraries import NAMESPACES
 from .mangling import demangle
 
 _STO_CUDA_ENTRY = 0x10
 _WITH_BYTES, _PARAMETER, _LARGE_PARAMETER = 0x04, 0x17, 0x45
 _ADDRESS = "cuferry_address_"
 _DEVICE_DATA = (".nv.global", ".nv.constant3")
-_LIBRARY_SCOPES = ("cuferry", "std::", "cuda::", "Eigen::", "thrust::", "cub::", "cooperative_groups::")
+_LIBRARY_SCOPES = ("cuferry", *(f"{name}::" for name in NAMESPACES))
 _COMPILER_NAMES = ("$", "__", ".", "DW.ref", "guard variable", "vtable", "typeinfo", "VTT", "_Z")
 _SHIM_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 
@@ -119,6 +120,16 @@ def in_host_object(image: bytes) -> Symbols:
             if symbol["st_info"]["bind"] == "STB_LOCAL" and symbol.name in found.variables:
                 found.internal.append(symbol.name)
     return found
+
+
+def strings(image: bytes, marker: str) -> dict[str, str]:
+    """The text of each constant `char` array in a host object whose symbol holds `marker`."""
+    elf = _elf(image)
+    return {
+        each.name: elf.get_section(each["st_shndx"]).data()[each["st_value"] :].partition(b"\0")[0].decode()
+        for each in elf.get_section_by_name(".symtab").iter_symbols()
+        if marker in each.name and each["st_info"]["type"] == "STT_OBJECT"
+    }
 
 
 def addresses(expressions: Sequence[str], qualifier: str = "") -> str:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 
 from cuferry.compile import discovery
 from cuferry.errors import Error, ToolchainError
-from cuferry.tools.report import Status, printable, styled, version
+from cuferry.tools.findings import Status
+from cuferry.tools.report import printable, styled, version
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Findings as text and JSON, and the exit status that they give.
+"""Findings as text and JSON.
 
 Names and lines from the user's source are data: they reach a terminal only through `printable`.
 """
@@ -6,55 +6,12 @@ Names and lines from the user's source are data: they reach a terminal only thro
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
-from typing import Literal, TextIO
+from collections.abc import Iterable, Mapping
+from typing import TextIO
 
-Level = Literal["error", "warning", "note"]
+from cuferry.tools.findings import Finding, Unchecked
 
-_STYLES = {"bold": "1", "dim": "2", "error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32"}
-
-
-class Status(IntEnum):
-    """The exit status of every command."""
-
-    CLEAN = 0
-    FINDINGS = 1
-    UNCHECKED = 2
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something wrong in the source. A line or column of 0 is unknown; columns count characters."""
-
-    file: str
-    line: int
-    rule: str
-    message: str
-    fix: str = ""
-    level: Level = "error"
-    column: int = 0
-    excerpt: str = ""
-    detail: str = ""
-    """Preformatted lines, such as a byte map, shown in the text format only."""
-
-
-@dataclass(frozen=True)
-class Unchecked:
-    """A file or type that was not fully checked, and why."""
-
-    file: str
-    reason: str
-
-
-def exit_status(
-    findings: Iterable[Finding], unchecked: Sequence[Unchecked], *, notes_fail: bool = False
-) -> Status:
-    if unchecked:
-        return Status.UNCHECKED
-    failing = any(notes_fail or finding.level != "note" for finding in findings)
-    return Status.FINDINGS if failing else Status.CLEAN
+_STYLES = {"bold": "1", "dim": "2", "error": "1;31", "note": "1;36", "good": "1;32"}
 
 
 def printable(text: str) -> str:

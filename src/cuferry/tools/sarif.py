@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from cuferry.tools.report import Finding, Unchecked, printable, version
+from cuferry.tools.findings import Finding, Unchecked
+from cuferry.tools.report import printable, version
 
 
 def sarif(

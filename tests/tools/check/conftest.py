@@ -24,8 +24,7 @@ class Run:
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
-    """An empty working folder and an empty cache."""
-    monkeypatch.setenv("CUFERRY_CACHE_DIR", str(tmp_path / "cache"))
+    """An empty working folder. Its path is in each result's key, so tests can share a cache."""
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"

@@ -25,6 +25,7 @@ def sources(write):
 
 
 @pytest.mark.usefixtures("sources")
+@pytest.mark.thorough
 def test_both_forms_of_command_with_response_files(check, write, project):
     write("build/includes.rsp", '-I"../my include"')
     host = [
@@ -56,6 +57,7 @@ def test_both_forms_of_command_with_response_files(check, write, project):
 
 
 @pytest.mark.usefixtures("sources")
+@pytest.mark.thorough
 def test_the_cmake_function(write):
     cmake, ctest = (shutil.which(name) for name in ("cmake", "ctest"))
     if not cmake or subprocess.run([cmake, "--version"], capture_output=True).returncode:

@@ -10,6 +10,7 @@ from cuferry.compile import discovery
 CASES = Path(__file__).parent / "cases"
 
 
+@pytest.mark.thorough
 def test_structs_that_agree(check):
     run = check(CASES / "alike.h")
     assert run.status == 0, run.out
@@ -35,6 +36,7 @@ def test_structs_that_agree(check):
     assert asked[1:] == ["nvcc host pass", "nvcc device pass"]
 
 
+@pytest.mark.thorough
 def test_structs_that_differ(check):
     run = check(CASES / "unlike.h")
     expected = {
@@ -61,6 +63,7 @@ def test_structs_that_differ(check):
         assert edit in found["fix"]["diff"], name
 
 
+@pytest.mark.thorough
 def test_only_nvccs_host_pass_differs(check, write):
     source = (
         "struct Plan {\nint n;\n#if defined(__CUDACC__) && !defined(__CUDA_ARCH__)\nvoid* stream;\n#endif\n};"
@@ -73,6 +76,7 @@ def test_only_nvccs_host_pass_differs(check, write):
     )
 
 
+@pytest.mark.thorough
 def test_each_architecture_is_asked(check, write):
     write("tile.cu", "struct Tile {\nint n;\n#if __CUDA_ARCH__ >= 900\nint cluster;\n#endif\n};")
     built_for = " ".join(f"-gencode arch=compute_{n},code=[sm_{n},compute_{n}]" for n in (90, 80, 86))
@@ -92,6 +96,7 @@ void step(Body* bodies) { move<<<1, 1>>>(bodies); }
 
 
 @pytest.mark.parametrize("name", ["bodies.cu", "bodies.h"])
+@pytest.mark.thorough
 def test_source_that_only_nvcc_can_read(check, write, name):
     run = check(write(name, KERNEL), "--host-flags=-DREAL=double", "--device-flags=-DREAL=float", "--no-fix")
     body = run.types["Body"]
@@ -99,6 +104,7 @@ def test_source_that_only_nvcc_can_read(check, write, name):
     assert "the host is nvcc's host pass" in run.document["remarks"][0]
 
 
+@pytest.mark.thorough
 def test_nvrtc_does_not_pack_bit_fields_as_nvcc_does(check, write):
     members = "char kind;\nunsigned a : 30;\nunsigned long b : 60;\nchar c : 6;\n"
     source = f"#pragma pack(1)\nstruct Frame {{\n{members}}};\n"
@@ -109,6 +115,7 @@ def test_nvrtc_does_not_pack_bit_fields_as_nvcc_does(check, write):
     assert "unsigned char : 0;" in frame["fix"]["diff"]
 
 
+@pytest.mark.thorough
 def test_code_that_nvcc_gets_wrong_for_a_packed_bit_field_in_a_bases_padding(check, write):
     source = """
     struct Id { int id; };
@@ -122,6 +129,13 @@ def test_code_that_nvcc_gets_wrong_for_a_packed_bit_field_in_a_bases_padding(che
     star = check(write("star.h", source), "--type=Star").types["Star"]
     assert (star["host"]["offsets"]["planets"], star["device"]["offsets"]["planets"]) == (24, 20)
     assert (star["sides"][-1]["sizeof"], star["fix"]["summary"]) == (28, "Do not pack `Star`.")
+
+
+def test_members_that_cannot_cross_are_noted(quick, write):
+    run = quick(write("s.h", "struct S { virtual void f(); int& total; void (*hook)(); };"))
+    assert run.status == 0
+    assert [note["rule"] for note in run.document["notes"]] == ["vtable", "reference", "function-pointer"]
+    assert all(note["advice"] for note in run.document["notes"])
 
 
 def test_bit_fields_as_wide_as_their_type(quick, write):

@@ -85,6 +85,7 @@ def reported(side):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.thorough
 def test_the_figures_are_the_compilers(check, write, seed):
     source, calls, planted = generate(seed)
     write("structs.h", source)

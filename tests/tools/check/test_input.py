@@ -70,6 +70,7 @@ def test_files_with_no_struct_can_be_allowed(quick, write):
     assert quick(write("empty.h", "int f();"), "--allow-empty").status == 0
 
 
+@pytest.mark.thorough
 def test_untidy_files_and_paths(check, write):
     untidy = b"\xef\xbb\xbf" + CLEAN.replace("A sum", "Somme \xe9tendue").replace("\n", "\r\n").encode(
         "latin-1"

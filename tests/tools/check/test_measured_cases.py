@@ -36,7 +36,9 @@ def flags(words):
     return shlex.join(word.format(**folders) for word in words)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.thorough] * (name != "OrbitSum")) for name in CASES]
+)
 def test_verdict_figures_cause_and_fix(check, name):
     case = CASES[name]
     if name == "SpriteVertex" and not Path("/usr/include/glm").exists():
@@ -56,6 +58,7 @@ def test_verdict_figures_cause_and_fix(check, name):
         assert fix in found["fix"]["summary"]
 
 
+@pytest.mark.thorough
 def test_the_classic_case_with_no_alignment_for_nvcc_alone(check):
     run = check(FOLDER / "cloth_patch.h", "--device-flags=-DEIGEN_MAX_ALIGN_BYTES=0")
     patch = run.types["ClothPatch"]

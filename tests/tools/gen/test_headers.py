@@ -29,6 +29,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("compiler", ["g++", "nvcc"])
+@pytest.mark.thorough
 def test_a_stale_header_does_not_compile(tmp_path, compiler):
     def write(version):
         structs = "".join(f"struct {name} {{ {bodies[version]} }};\n" for name, bodies in CHANGES.items())
@@ -47,6 +48,7 @@ def test_a_stale_header_does_not_compile(tmp_path, compiler):
     assert "Run cuferry gen again" in done.stderr
 
 
+@pytest.mark.thorough
 def test_awkward_declarations_cross(tmp_path):
     types = ["Everything", "Pair<int, Pair<char, float>>", "Alias"]
     choices = ["--count", "Image.pixels=(width+1)*height", "Pool.items=n", "Pool.table=n", "Strip.points=n"]

@@ -174,6 +174,7 @@ def test_wrong_arguments_get_advice(cuferry, words, advice):
     assert advice in run.err
 
 
+@pytest.mark.thorough
 def test_a_folder_is_searched_and_headers_are_checked_where_they_are_included(lint):
     write("src/needs_its_includer.h", WRONG.replace("int*", "Number*").replace("void", "inline void"))
     write("src/fragment.cu", "Number one() { return 1; }\n")
@@ -189,6 +190,7 @@ def test_a_folder_is_searched_and_headers_are_checked_where_they_are_included(li
     assert (run.status, run.places) == (1, [("src/alone.cuh", 3), ("src/needs_its_includer.h", 3)])
 
 
+@pytest.mark.thorough
 def test_flags_come_from_the_command_line_or_the_build(lint, tmp_path):
     write("my headers/size.h", "#ifdef BROKEN\n#define SIZE sizeof(h)\n#endif\n")
     write("a.cu", "#include <size.h>\n" + WRONG.replace("sizeof(h)", "SIZE"))

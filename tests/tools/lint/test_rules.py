@@ -29,12 +29,20 @@ def expected(path):
 
 
 @pytest.mark.parametrize("case", PAIRS, ids=lambda case: case["file"])
+@pytest.mark.thorough
 def test_a_wrong_program_has_one_finding_and_its_repair_none(case):
     found = findings(CASES / "pairs" / case["file"])
     assert found in ([[(line, case["kind"])] for line in case["lines"]] or [[]])
 
 
-@pytest.mark.parametrize("path", MARKED, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(path, marks=[pytest.mark.thorough] * (path.stem in ("idioms", "objects")))
+        for path in MARKED
+    ],
+    ids=lambda path: path.name,
+)
 def test_only_the_marked_lines_have_findings(path):
     assert findings(path) == expected(path)
 

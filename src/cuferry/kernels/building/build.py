@@ -116,8 +116,12 @@ def _cached(source: Source, tool: Tool, arch: str | None, expressions: tuple[str
 
 def _compile(source: Source, tool: Tool, arch: str | None, expressions: tuple[str, ...]) -> Built[Program]:
     built = _with_rows(source, tool, arch, expressions, lambda source: _run(source, tool, arch, expressions))
-    built.value.counts = generated_counts.counts_in(dict.fromkeys(built.files or ()))
-    return built
+    # Only a module's first build is asked for counts, and NVRTC cannot read a generated header.
+    if expressions or tool.kind == "nvrtc" or not generated_counts.may_have_counts(set(built.files)):
+        return built
+    probed = replace(source, macros=generated_counts.MACROS + source.macros)
+    counts = _with_rows(probed, tool, arch, (), lambda each: generated_counts.counts(_job(each, tool, arch)))
+    return merged(replace(built.value, counts=counts.value), built, counts)
 
 
 def _with_rows(

@@ -71,7 +71,7 @@ def list_code(source: Source, tool: Tool, expressions: tuple[str, ...]) -> Built
     built = listing.run()
     found = symbols.in_host_object(built.value.data)
     found.instances = symbols.addressed(built.value.data, expressions)
-    return Built(Code(job, built.value.data, found), built.files, built.search, built.sought)
+    return merged(Code(job, built.value.data, found), built)
 
 
 def link(code: Code, scoped: Mapping[str, str]) -> Built[bytes]:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from cuferry.compile import discovery
-from cuferry.compile.cache import Built
+from cuferry.compile.cache import Built, merged
 from cuferry.compile.compiler import Job, Target
 from cuferry.compile.discovery import Tool
 from cuferry.compile.flags import Option, spell
@@ -62,7 +62,7 @@ def compile_code(source: Source, tool: Tool, arch: str, expressions: tuple[str, 
         # nvcc shows what an expression means only in a table on the device, which a GPU need not accept.
         table = replace(job, source=source.unit() + symbols.addresses(expressions, "__device__"))
         found.instances = symbols.addressed(replace(table, target="cubin").run().value.data, expressions)
-    return Built(Code(job, image, found), built.files, built.search, built.sought)
+    return merged(Code(job, image, found), built)
 
 
 def _nvrtc_words(option: Option) -> list[str]:

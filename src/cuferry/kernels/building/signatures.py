@@ -8,9 +8,9 @@ from cuferry.compile.cache import Built, merged
 from cuferry.compile.compiler import Job
 from cuferry.errors import CompileError
 from cuferry.reflect.describe import Description, describe
+from cuferry.reflect.libraries import is_owner
 from cuferry.reflect.mangling import demangle
 from cuferry.reflect.program import MAX_PARAMETER_BYTES, Global, Program, Signature
-from cuferry.reflect.recognition import is_owner
 from cuferry.reflect.symbols import Code
 from cuferry.types.tree import Opaque, Pointer, Struct, Type, reachable, round_up
 

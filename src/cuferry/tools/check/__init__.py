@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from cuferry.compile.cache import Built, cached, code_stamp
 from cuferry.compile.process import side_by_side
 from cuferry.errors import Error
+from cuferry.tools.findings import Unchecked, shown
 
-from .results import Report, shown
+from .results import Report
 from .sides import Settings, plan
 
 __all__ = ["Report", "Settings", "check"]
@@ -31,7 +32,7 @@ def check(
         try:
             return _remembered(file, settings, names, fix, progress)
         except Error as error:
-            return Report(unchecked=[(shown(file), str(error))])
+            return Report(unchecked=[Unchecked(shown(file), str(error))])
 
     # Each file keeps two or three compilers busy.
     reports = side_by_side(one, paths, max(len(os.sched_getaffinity(0)) // 2, 1))
@@ -46,7 +47,7 @@ def check(
         ]
         if len(reasons) == len(paths):
             file, why = max(reasons, key=lambda reason: reason[1].endswith("?"))
-            whole.unchecked.append((shown(file), f"There is no struct `{name}` to check: {why}"))
+            whole.unchecked.append(Unchecked(shown(file), f"There is no struct `{name}` to check: {why}"))
     return whole
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cuferry.reflect.dwarf import Place
+from cuferry.tools.findings import shown
 from cuferry.types.differences import Pair, Step, as_structs, leaves, shared_members
 from cuferry.types.scalars import VECTORS
 from cuferry.types.tree import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector, children
@@ -14,9 +15,8 @@ from cuferry.types.tree import Array, Enum, Member, Opaque, Scalar, Struct, Type
 from . import remedies
 from .comparison import Comparison
 from .flag_causes import Cause, Switches, macro_name
-from .inspection import View
+from .inspection import Answer
 from .remedies import FlagChange, Remedy, quoted
-from .results import shown
 from .source_text import Sources
 
 UNKNOWN = "No known cause fits; compare the two sides' flags and headers."
@@ -28,10 +28,10 @@ _NO_ADDRESS = r"\[\[\s*(\w+::)?no_unique_address\s*\]\]\s*"
 
 
 class Diagnosis:
-    """The causes of what differs between the host's view and one other."""
+    """The causes of what differs between the host's answer and one other."""
 
-    def __init__(self, host: View, other: View, comparison: Comparison, sources: Sources) -> None:
-        self._views = host, other
+    def __init__(self, host: Answer, other: Answer, comparison: Comparison, sources: Sources) -> None:
+        self._answers = host, other
         self._comparison, self._sources = comparison, sources
         self._switches = Switches(host.side, other.side, sources)
         self._names = host.side.label, other.side.label
@@ -108,8 +108,8 @@ class Diagnosis:
     def _places(self, pair: Pair, ours: Member, theirs: Member) -> list[Place]:
         """The lines that declare a member, and the typedefs or enum behind its type."""
         found = [_place(ours), _place(theirs)]
-        for view, struct in zip(self._views, pair, strict=True):
-            found += view.description.typedefs.get((struct, ours.name), [])
+        for answer, struct in zip(self._answers, pair, strict=True):
+            found += answer.description.typedefs.get((struct, ours.name), [])
         return found
 
     def _eigen(self, ours: Member, theirs: Member) -> Cause:
@@ -168,7 +168,7 @@ class Diagnosis:
         return Cause(f"glm follows {names} under {self._names[0]} and ignores it under nvcc.", tuple(fixes))
 
     def _no_unique_address(self, pair: Pair, member: Member) -> Cause:
-        if pair.device in self._views[1].description.drift:
+        if pair.device in self._answers[1].description.drift:
             text = (
                 f"{self._names[1]} generates code that enlarges `{pair.host}` for its "
                 "`[[no_unique_address]]` members. Its own `sizeof` and `offsetof` do not show this, "
@@ -210,7 +210,7 @@ class Diagnosis:
 
     def _packed_bit_fields(self, pair: Pair, moved: list[Member]) -> Cause:
         text = f"{' and '.join(self._names)} pack bit-fields by different rules."
-        if pair.device in self._views[1].description.drift:
+        if pair.device in self._answers[1].description.drift:
             text += " The generated code even contradicts its compiler's `sizeof` and `offsetof`."
         fields = [member for member in pair.host.members if member.bits]
         fixes = [*remedies.start_on_a_byte(self._sources, moved[:1])]
@@ -235,7 +235,7 @@ class Diagnosis:
         if pair.host.file != pair.device.file and pair.host.file and pair.device.file:
             files = self._each(shown(pair.host.file), shown(pair.device.file))
             text = f"The sides read different files: {files}."
-        elif pair.device in self._views[1].description.drift:
+        elif pair.device in self._answers[1].description.drift:
             text = f"{self._names[1]} generates code that contradicts its own `sizeof` and `offsetof`."
         elif cause := self._switches.explain(_body(pair.host), None, pair.host, deep=True):
             return replace(cause, remedies=(*cause.remedies, *self._switches.suspects()))

@@ -9,9 +9,10 @@ from cuferry.compile.compile_commands import Database
 from cuferry.compile.flags import split_command
 from cuferry.tools.check import Report, Settings, check, text_report
 from cuferry.tools.check.results import RULES
+from cuferry.tools.findings import Status, Unchecked, exit_status
 from cuferry.tools.outputs import inputs, refuse_inputs
 from cuferry.tools.progress import progress
-from cuferry.tools.report import Status, Unchecked, exit_status, print_error, print_json
+from cuferry.tools.report import print_error, print_json
 from cuferry.tools.sarif import sarif
 
 TAKES_FLAGS = True
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> Status:
         report = check(args.files, settings, args.type, fix=not args.no_fix, progress=advance)
     if not (report.verdicts or report.unchecked or args.allow_empty):
         reason = "No struct is defined for both sides. To check a template, name an instance with --type."
-        report.unchecked += [(file, reason) for file in args.files]
+        report.unchecked += [Unchecked(file, reason) for file in args.files]
 
     with contextlib.ExitStack() as stack:
         if args.output:
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> Status:
     if args.output or args.format != "text":
         for name, reason in report.unchecked:
             print_error(f"{name}: {reason}")
-    return exit_status(text_report.findings(report), _unchecked(report))
+    return exit_status(text_report.findings(report), report.unchecked)
 
 
 def _inputs(files: Sequence[str], settings: Settings) -> Iterator[str | Path]:
@@ -83,17 +84,13 @@ def _print(report: Report, format: str) -> None:
     if format == "json":
         print_json(text_report.document(report))
     elif format == "sarif":
-        print_json(sarif("check", RULES, text_report.findings(report), _unchecked(report)))
+        print_json(sarif("check", RULES, text_report.findings(report), report.unchecked))
     elif format == "html":
         from cuferry.tools.check.html_report import page
 
         print(page(report))
     else:
         text_report.print_report(report)
-
-
-def _unchecked(report: Report) -> list[Unchecked]:
-    return [Unchecked(file, reason) for file, reason in report.unchecked]
 
 
 def _words(values: Sequence[str], option: str) -> list[str]:

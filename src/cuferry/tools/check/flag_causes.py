@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from cuferry.compile.flags import Option
 from cuferry.reflect.dwarf import Place
+from cuferry.tools.findings import shown
 from cuferry.types.tree import Member, Struct
 
 from . import remedies
 from .remedies import FlagChange, Remedy, quoted
-from .results import shown
 from .sides import Side
 from .source_text import Conditional, Sources, words
 

@@ -8,7 +8,7 @@ from importlib import resources
 
 from cuferry.tools.check import bytemap
 from cuferry.tools.check.bytemap import PADDING, Cell
-from cuferry.tools.check.results import Layout, Problem, Report, Verdict
+from cuferry.tools.check.results import Layout, LayoutFinding, Report, Verdict
 from cuferry.tools.check.text_report import summary, without_fix
 from cuferry.tools.report import printable
 
@@ -35,14 +35,14 @@ def _prose(sentence: str) -> _Markup:
 
 
 def page(report: Report) -> str:
-    differing = [_problem(verdict, verdict.problem) for verdict in report.verdicts if verdict.problem]
-    agreeing = [_agreement(verdict) for verdict in report.verdicts if not verdict.problem]
+    differing = [_finding(verdict, verdict.finding) for verdict in report.verdicts if verdict.finding]
+    agreeing = [_agreement(verdict) for verdict in report.verdicts if not verdict.finding]
     unchecked = [_tag("section", _tag("h3", file), _tag("pre", why)) for file, why in report.unchecked]
     notes = [
         _tag(
             "p",
             _tag("span", f"{note.file}:{note.line} ", class_="place"),
-            _prose(f"{note.message} {note.advice}"),
+            _prose(f"{note.message} {note.fix}"),
         )
         for note in report.notes
     ]
@@ -73,8 +73,8 @@ def _part(title: str, content: list[_Markup]) -> _Markup:
     return _tag("div", _tag("h2", title), *content) if content else _Markup()
 
 
-def _problem(verdict: Verdict, problem: Problem) -> _Markup:
-    if fix := problem.fix:
+def _finding(verdict: Verdict, finding: LayoutFinding) -> _Markup:
+    if fix := finding.proven:
         lines = (_tag("span", line, class_=_diff_class(line)) for line in fix.diff.split("\n")[:-1])
         diff = _tag("pre", *lines, class_="diff") if fix.diff else ""
         remedy = _tag(
@@ -86,17 +86,17 @@ def _problem(verdict: Verdict, problem: Problem) -> _Markup:
             class_="fix",
         )
     else:
-        remedy = _tag("div", _tag("h4", "Fix"), _tag("p", without_fix(problem)))
+        remedy = _tag("div", _tag("h4", "Fix"), _tag("p", without_fix(finding)))
     return _tag(
         "section",
         _tag("h3", verdict.name),
-        _tag("p", _prose(problem.message)),
+        _tag("p", _prose(finding.message)),
         _tag(
-            "pre", _tag("span", f"{problem.file}:{problem.line}  ", class_="place"), problem.excerpt.strip()
+            "pre", _tag("span", f"{finding.file}:{finding.line}  ", class_="place"), finding.excerpt.strip()
         ),
-        *(_map(host, device, titled=len(problem.maps) > 1) for host, device in problem.maps),
+        *(_map(host, device, titled=len(finding.maps) > 1) for host, device in finding.maps),
         _tag("h4", "Cause"),
-        *(_tag("p", _prose(cause)) for cause in problem.causes),
+        *(_tag("p", _prose(cause)) for cause in finding.causes),
         remedy,
     )
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cuferry.compile.cache import Built
-from cuferry.compile.process import side_by_side
+from cuferry.compile.process import CompilerError, side_by_side
 from cuferry.errors import CompileError
 from cuferry.reflect.describe import Description, describe
+from cuferry.tools.findings import shown
 
-from .results import shown
 from .sides import WRAPPER, Plan, Side
 
 Progress = Callable[[str], None]
@@ -24,7 +24,7 @@ _CUDA_WORDS = re.compile(
 
 
 @dataclass(frozen=True)
-class View:
+class Answer:
     """What one side makes of the file."""
 
     side: Side
@@ -37,30 +37,34 @@ class View:
 
 def look(
     side: Side, file: str, names: Sequence[str], hints: Sequence[str] = (), *, all_structs: bool = False
-) -> View:
+) -> Answer:
     """Raises CompileError with the side's diagnostics."""
     try:
-        return View(side, describe(side.job(file), names=names, hints=hints, defined_in=[file] * all_structs))
-    except CompileError as error:
-        log = str(error).partition("\n")[2]
+        return Answer(
+            side, describe(side.job(file), names=names, hints=hints, defined_in=[file] * all_structs)
+        )
+    except CompilerError as error:
+        log = error.diagnostics
         log = re.sub(rf"(?m)^(In file included| +) from {WRAPPER}:\d[:,]\n", "", log).replace(
             WRAPPER, shown(file)
         )
         raise CompileError(f"{side.label} could not compile it:\n{log}") from None
 
 
-def inspect(file: str, plan: Plan, names: Sequence[str], progress: Progress) -> tuple[list[View], list[str]]:
-    """Each side's view, the host's first, and remarks on who was asked. With no `names`, of every struct."""
+def inspect(
+    file: str, plan: Plan, names: Sequence[str], progress: Progress
+) -> tuple[list[Answer], list[str]]:
+    """Each side's answer, the host's first, and remarks on who was asked. No `names` means all structs."""
     remarks: list[str] = []
     wanted = list(names)
     hints: list[str] = []
 
-    def ask(side: Side, *, discover: bool = not names) -> View:
-        view = look(side, file, wanted, hints, all_structs=discover and not side.on_gpu)
+    def ask(side: Side, *, discover: bool = not names) -> Answer:
+        answer = look(side, file, wanted, hints, all_structs=discover and not side.on_gpu)
         progress(f"{shown(file)}: {side.label}")
-        return view
+        return answer
 
-    def ask_or_replace(both: tuple[Side, Side | None]) -> View | None:
+    def ask_or_replace(both: tuple[Side, Side | None]) -> Answer | None:
         side, stand_in = both
         try:
             return ask(side)
@@ -78,22 +82,24 @@ def inspect(file: str, plan: Plan, names: Sequence[str], progress: Progress) -> 
     if names and not first.description.types and not plan.hosts and len(plan.others) <= 2:
         return [first], remarks
     wanted, hints = wanted or list(first.description.types), first.description.probed
-    views = [first, *filter(None, side_by_side(ask_or_replace, pending, most_at_once()))]
+    answers = [first, *filter(None, side_by_side(ask_or_replace, pending, most_at_once()))]
 
     # A host side may see structs that the first does not, such as those under `#ifdef __CUDACC__`.
     known = set(wanted)
-    wanted = list(dict.fromkeys([*wanted, *(name for view in views for name in view.description.types)]))
+    wanted = list(
+        dict.fromkeys([*wanted, *(name for answer in answers for name in answer.description.types)])
+    )
 
-    def complete(view: View) -> View:
-        old = view.description
+    def complete(answer: Answer) -> Answer:
+        old = answer.description
         if all(name in known or name in old.types or name in old.missing for name in wanted):
-            return view
-        new = ask(view.side, discover=False)
-        if not view.side.on_gpu:
+            return answer
+        new = ask(answer.side, discover=False)
+        if not answer.side.on_gpu:
             new.description.missing = old.missing
         return new
 
-    return side_by_side(complete, views, most_at_once()), sorted(remarks)
+    return side_by_side(complete, answers, most_at_once()), sorted(remarks)
 
 
 def most_at_once() -> int:
@@ -102,15 +108,15 @@ def most_at_once() -> int:
 
 
 def inspect_again(
-    views: Sequence[View], sides: Sequence[Side], file: str, known: Mapping[Side, View]
-) -> list[View]:
-    """The views of the same types from changed `sides`, or of a changed file."""
+    answers: Sequence[Answer], sides: Sequence[Side], file: str, known: Mapping[Side, Answer]
+) -> list[Answer]:
+    """The answers on the same types from changed `sides`, or of a changed file."""
 
-    def ask(both: tuple[View, Side]) -> View:
-        view, side = both
-        return known.get(side) or look(side, file, list(view.description.types), view.description.probed)
+    def ask(both: tuple[Answer, Side]) -> Answer:
+        answer, side = both
+        return known.get(side) or look(side, file, list(answer.description.types), answer.description.probed)
 
-    return side_by_side(ask, list(zip(views, sides, strict=True)), most_at_once())
+    return side_by_side(ask, list(zip(answers, sides, strict=True)), most_at_once())
 
 
 def _is_cuda_source(file: str, log: str) -> bool:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cuferry.reflect.recognition import is_owner
+from cuferry.reflect.libraries import is_owner, template_of
+from cuferry.tools.findings import shown
 from cuferry.types.tree import Array, Member, Opaque, Pointer, Struct, Type, children, reachable
 
-from .results import Note, shown
+from ..findings import Finding
 from .source_text import Sources
 
 
-def notes(roots: list[Struct], sources: Sources) -> Iterator[Note]:
+def notes(roots: list[Struct], sources: Sources) -> Iterator[Finding]:
     for struct in reachable(*roots):
         if not isinstance(struct, Struct) or not sources.owns(struct.file):
             continue
@@ -20,12 +21,12 @@ def notes(roots: list[Struct], sources: Sources) -> Iterator[Note]:
                 f"`{struct}` has a vtable pointer, which is valid only on the side that made the object."
             )
             advice = "Copy its data as a plain struct, or construct the object in a kernel."
-            yield Note("vtable", shown(struct.file or ""), struct.line or 0, message, advice)
+            yield Finding(shown(struct.file or ""), struct.line or 0, "vtable", message, advice, "note")
         for member in struct.members:
             yield from _of_member(struct, member, sources)
 
 
-def _of_member(struct: Struct, member: Member, sources: Sources) -> Iterator[Note]:
+def _of_member(struct: Struct, member: Member, sources: Sources) -> Iterator[Finding]:
     for type in _held(member.type, sources):
         match type:
             case Pointer(reference=True):
@@ -38,16 +39,14 @@ def _of_member(struct: Struct, member: Member, sources: Sources) -> Iterator[Not
                 )
                 advice = "Store an enum and choose the function in the kernel."
             case Opaque(name=name) if is_owner(name):
-                library, *_, template = name.partition("<")[0].split("::")
-                container = f"{library}::{template.removeprefix('basic_')}"
+                container = template_of(name).replace("basic_", "")
                 rule = "owning-container"
                 what = f"is an owning container, `{container}`: a copy of its bytes leaves the data behind."
                 advice = "Use `cuferry gen` for a deep copy."
             case _:
                 continue
-        yield Note(
-            rule, shown(member.file or ""), member.line or 0, f"`{struct}.{member.name}` {what}", advice
-        )
+        message = f"`{struct}.{member.name}` {what}"
+        yield Finding(shown(member.file or ""), member.line or 0, rule, message, advice, "note")
         return
 
 

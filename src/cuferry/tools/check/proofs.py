@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from cuferry.compile.flags import PATH_OPTIONS, Option
 from cuferry.errors import CompileError, ToolchainError
 from cuferry.reflect.dwarf import Place
+from cuferry.tools.findings import shown
 from cuferry.types.tree import Struct, reachable
 
 from .comparison import Comparison
 from .flag_causes import Cause
-from .inspection import Progress, View, inspect_again
+from .inspection import Answer, Progress, inspect_again
 from .remedies import FlagChange, Remedy
-from .results import shown
 from .sides import Side
 from .source_text import Edit, Sources
 from .verdicts import Case, judge, reached_cases
@@ -88,9 +88,11 @@ def attempts(causes: Sequence[Cause]) -> list[Attempt]:
 class Prover:
     """`finished` turns false if a compile was cut short, so that another run might prove more."""
 
-    def __init__(self, file: str, views: Sequence[View], cases: Mapping[str, Case], sources: Sources) -> None:
-        self._file, self._views, self._cases, self._sources = file, views, cases, sources
-        self._known = {view.side: view for view in views}
+    def __init__(
+        self, file: str, answers: Sequence[Answer], cases: Mapping[str, Case], sources: Sources
+    ) -> None:
+        self._file, self._answers, self._cases, self._sources = file, answers, cases, sources
+        self._known = {answer.side: answer for answer in answers}
         self.finished = True
 
     def prove(self, candidates: Mapping[str, Sequence[Attempt]], progress: Progress) -> dict[str, Outcome]:
@@ -128,21 +130,21 @@ class Prover:
     def _run(self, trial: _Trial) -> dict[str, Struct] | None:
         """The structs that agree after the trial. None if it does not compile, or breaks one that agreed."""
         changes = next(iter(trial.attempts.values())).flags
-        sides = [_with_flags(view.side, changes) for view in self._views]
+        sides = [_with_flags(answer.side, changes) for answer in self._answers]
         try:
             with tempfile.TemporaryDirectory(prefix="cuferry-") as copy:
                 if trial.edits:
                     self._copy(copy, trial.edits)
                     sides = [_in_copy(side, copy) for side in sides]
                 file = copy + self._file if trial.edits else self._file
-                views = inspect_again(self._views, sides, file, self._known)
+                answers = inspect_again(self._answers, sides, file, self._known)
         except CompileError:
             return None
         except ToolchainError:
             self.finished = False
             return {}
         comparison = Comparison()
-        cases = judge(views, comparison)
+        cases = judge(answers, comparison)
         cases |= reached_cases(cases, comparison)
         agreed = {
             name: case.pair.host

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
+
+from ..findings import Finding, Unchecked
 
 RULES = {
     "layout": "A struct is laid out differently on the host and on the GPU.",
@@ -13,12 +14,6 @@ RULES = {
     "function-pointer": "A function's address is valid on one side only.",
     "one-side": "A struct is defined for the host only.",
 }
-
-
-def shown(file: str) -> str:
-    """A path as the user would write it."""
-    relative = os.path.relpath(file) if file else file
-    return file if relative.startswith(os.pardir + os.sep) else relative
 
 
 @dataclass(frozen=True)
@@ -60,22 +55,18 @@ class Fix:
     proof: str
 
 
-@dataclass(frozen=True)
-class Problem:
+@dataclass(frozen=True, kw_only=True)
+class LayoutFinding(Finding):
     """`maps` pairs the struct's two layouts, and those of the struct inside it that is to blame.
 
     `culprit` names that inner struct. `member` is the way to the first member that differs.
     """
 
-    message: str
     member: str | None
-    file: str
-    line: int
-    excerpt: str
     maps: tuple[tuple[Layout, Layout], ...]
-    culprit: str | None = None
-    causes: tuple[str, ...] = ()
-    fix: Fix | None = None
+    culprit: str | None
+    causes: tuple[str, ...]
+    proven: Fix | None = None
     tried: int = 0
 
 
@@ -89,16 +80,7 @@ class Verdict:
     host: Layout
     device: Layout
     layouts: tuple[Layout, ...]
-    problem: Problem | None = None
-
-
-@dataclass(frozen=True)
-class Note:
-    rule: str
-    file: str
-    line: int
-    message: str
-    advice: str = ""
+    finding: LayoutFinding | None = None
 
 
 @dataclass(frozen=True)
@@ -114,13 +96,11 @@ class Asked:
 
 @dataclass
 class Report:
-    """`unchecked` pairs a file with why it, or a type in it, has no verdict."""
-
     verdicts: list[Verdict] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
     asked: list[Asked] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    unchecked: list[tuple[str, str]] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     """The files that the compilers read."""
     absent: dict[str, str] = field(default_factory=dict)

@@ -15,9 +15,8 @@ from functools import cached_property
 from cuferry.compile.includes import is_installed
 from cuferry.reflect.dwarf import Place
 from cuferry.reflect.libraries import library_at
+from cuferry.tools.findings import shown
 from cuferry.types.tree import Struct
-
-from .results import shown
 
 KEYWORD = r"\b(?:struct|class|union)\b"
 

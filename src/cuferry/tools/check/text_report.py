@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from cuferry.tools.check import bytemap
 from cuferry.tools.check.bytemap import Cell, Row
-from cuferry.tools.check.results import Layout, Problem, Report, Verdict
-from cuferry.tools.report import Finding, Unchecked, counted, print_text, printable, styled
+from cuferry.tools.check.results import Layout, LayoutFinding, Report, Verdict
+from cuferry.tools.findings import Finding
+from cuferry.tools.report import counted, print_text, printable, styled
 
 _WIDEST_TYPE = 28
 _MOST_ROWS = 40
@@ -17,15 +18,15 @@ def findings(report: Report) -> list[Finding]:
     found = [
         Finding(p.file, p.line, "layout", " ".join((p.message, *p.causes)), _fix_in_a_line(p))
         for verdict in report.verdicts
-        if (p := verdict.problem)
+        if (p := verdict.finding)
     ]
     return found + _notes(report)
 
 
 def print_report(report: Report) -> None:
-    differing = {verdict.host.struct for verdict in report.verdicts if verdict.problem}
+    differing = {verdict.host.struct for verdict in report.verdicts if verdict.finding}
     for verdict in report.verdicts:
-        if verdict.problem is None:
+        if verdict.finding is None:
             figures = f"{counted(verdict.host.size, 'byte')}, aligned to {verdict.host.align}"
             print(f"{styled('agrees:', 'good')} {printable(verdict.name)} ({figures})")
     if len(differing) < len(report.verdicts):
@@ -33,23 +34,14 @@ def print_report(report: Report) -> None:
     explained = []
     first_with_diff: dict[str, str] = {}
     for verdict in report.verdicts:
-        if problem := verdict.problem:
-            brief = problem.culprit in differing and _fixed_by_culprit(problem, report)
-            diff = problem.fix.diff if problem.fix and not brief else ""
+        if finding := verdict.finding:
+            brief = finding.culprit in differing and _fixed_by_culprit(finding, report)
+            diff = finding.proven.diff if finding.proven and not brief else ""
             owner = first_with_diff.setdefault(diff, verdict.name)
-            lines = _explanation(problem, shown_for=owner if diff and owner != verdict.name else None)
-            detail = f"  See `{problem.culprit}`." if brief else "\n".join(lines)
-            explained.append(
-                Finding(
-                    problem.file,
-                    problem.line,
-                    "layout",
-                    problem.message,
-                    excerpt=problem.excerpt,
-                    detail=detail,
-                )
-            )
-    print_text([*explained, *_notes(report)], [Unchecked(*item) for item in report.unchecked])
+            lines = _explanation(finding, shown_for=owner if diff and owner != verdict.name else None)
+            detail = f"  See `{finding.culprit}`." if brief else "\n".join(lines)
+            explained.append(replace(finding, detail=detail))
+    print_text([*explained, *_notes(report)], report.unchecked)
     if report.unchecked:
         print()
     for asked in report.asked:
@@ -61,7 +53,7 @@ def print_report(report: Report) -> None:
 
 
 def summary(report: Report) -> str:
-    total, differing = len(report.verdicts), sum(bool(verdict.problem) for verdict in report.verdicts)
+    total, differing = len(report.verdicts), sum(bool(verdict.finding) for verdict in report.verdicts)
     if report.unchecked:
         return f"The check is incomplete: {counted(total, 'struct')} compared, {differing} found to differ."
     if differing:
@@ -71,10 +63,10 @@ def summary(report: Report) -> str:
     return f"{counted(total, 'struct')} {'agrees' if total == 1 else 'agree'}."
 
 
-def without_fix(problem: Problem) -> str:
+def without_fix(finding: LayoutFinding) -> str:
     return (
-        f"None found: {counted(problem.tried, 'change')} tried without success."
-        if problem.tried
+        f"None found: {counted(finding.tried, 'change')} tried without success."
+        if finding.tried
         else "None was tried."
     )
 
@@ -82,8 +74,11 @@ def without_fix(problem: Problem) -> str:
 def document(report: Report) -> dict[str, object]:
     return {
         "types": [_type(verdict) for verdict in report.verdicts],
-        "notes": [asdict(note) for note in report.notes],
-        "unchecked": [{"file": file, "reason": reason} for file, reason in report.unchecked],
+        "notes": [
+            {"rule": n.rule, "file": n.file, "line": n.line, "message": n.message, "advice": n.fix}
+            for n in report.notes
+        ],
+        "unchecked": [item._asdict() for item in report.unchecked],
         "compilers": [asdict(asked) for asked in report.asked],
         "remarks": report.remarks,
     }
@@ -92,22 +87,22 @@ def document(report: Report) -> dict[str, object]:
 def _type(verdict: Verdict) -> dict[str, object]:
     entry: dict[str, object] = {
         "name": verdict.name,
-        "agree": verdict.problem is None,
+        "agree": verdict.finding is None,
         "host": _figures(verdict.host),
         "device": _figures(verdict.device),
         "file": verdict.file,
         "line": verdict.line,
     }
-    if problem := verdict.problem:
+    if finding := verdict.finding:
         entry["difference"] = {
-            "message": problem.message,
-            "member": problem.member,
-            "file": problem.file,
-            "line": problem.line,
-            "between": [layout.side for layout in problem.maps[0]],
-            "causes": problem.causes,
+            "message": finding.message,
+            "member": finding.member,
+            "file": finding.file,
+            "line": finding.line,
+            "between": [layout.side for layout in finding.maps[0]],
+            "causes": finding.causes,
         }
-        entry["fix"] = problem.fix and asdict(problem.fix)
+        entry["fix"] = finding.proven and asdict(finding.proven)
     entry["sides"] = [
         {
             "side": layout.side,
@@ -127,37 +122,35 @@ def _figures(layout: Layout) -> dict[str, object]:
 
 
 def _notes(report: Report) -> list[Finding]:
-    return [
-        Finding(n.file, n.line, n.rule, f"{n.message} {n.advice}".strip(), level="note") for n in report.notes
-    ]
+    return [replace(note, message=f"{note.message} {note.fix}".strip(), fix="") for note in report.notes]
 
 
-def _fix_in_a_line(problem: Problem) -> str:
-    return f"{problem.fix.summary} {problem.fix.proof}" if problem.fix else ""
+def _fix_in_a_line(finding: LayoutFinding) -> str:
+    return f"{finding.proven.summary} {finding.proven.proof}" if finding.proven else ""
 
 
-def _fixed_by_culprit(problem: Problem, report: Report) -> bool:
+def _fixed_by_culprit(finding: LayoutFinding, report: Report) -> bool:
     """Whether the report on the inner struct says all that there is to say."""
-    inner = next(v.problem for v in report.verdicts if v.problem and v.host.struct == problem.culprit)
-    fixes = [each.fix and (each.fix.summary, each.fix.diff) for each in (inner, problem)]
-    return inner.culprit is None and inner.causes == problem.causes and fixes[0] == fixes[1]
+    inner = next(v.finding for v in report.verdicts if v.finding and v.host.struct == finding.culprit)
+    fixes = [each.proven and (each.proven.summary, each.proven.diff) for each in (inner, finding)]
+    return inner.culprit is None and inner.causes == finding.causes and fixes[0] == fixes[1]
 
 
-def _explanation(problem: Problem, shown_for: str | None) -> Iterator[str]:
-    for host, device in problem.maps:
+def _explanation(finding: LayoutFinding, shown_for: str | None) -> Iterator[str]:
+    for host, device in finding.maps:
         yield ""
         yield from _side_by_side(host, device)
     yield ""
-    yield from (f"  cause: {cause}" for cause in problem.causes)
-    if problem.fix is None:
-        yield f"  fix: {without_fix(problem)}"
+    yield from (f"  cause: {cause}" for cause in finding.causes)
+    if finding.proven is None:
+        yield f"  fix: {without_fix(finding)}"
         return
     if shown_for:
         yield f"  proven fix: The change that is shown for `{shown_for}`."
     else:
-        yield f"  proven fix: {problem.fix.summary}"
-        yield from (f"      {line}" for line in problem.fix.diff.split("\n")[:-1])
-    yield f"    {problem.fix.proof}"
+        yield f"  proven fix: {finding.proven.summary}"
+        yield from (f"      {line}" for line in finding.proven.diff.split("\n")[:-1])
+    yield f"    {finding.proven.proof}"
 
 
 def _side_by_side(host: Layout, device: Layout) -> Iterator[str]:

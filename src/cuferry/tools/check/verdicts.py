@@ -1,4 +1,4 @@
-"""Set the sides' views of a file against each other, struct by struct."""
+"""Set the sides' answers on a file against each other, struct by struct."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from cuferry.types.differences import Difference, Pair, as_struct
 from cuferry.types.tree import Array, Struct, Type, Vector, reachable
 
 from .comparison import Comparison
-from .inspection import View
+from .inspection import Answer
 
 
 @dataclass
@@ -17,16 +17,16 @@ class Case:
     """One struct on every side that has it, the host's first. `against` is the side that disagrees."""
 
     name: str
-    sides: list[tuple[View, Struct]] = field(default_factory=list)
+    sides: list[tuple[Answer, Struct]] = field(default_factory=list)
     against: int | None = None
     difference: Difference | None = None
 
     @property
-    def host(self) -> View:
+    def host(self) -> Answer:
         return self.sides[0][0]
 
     @property
-    def other(self) -> View:
+    def other(self) -> Answer:
         return self.sides[self.against or -1][0]
 
     @property
@@ -35,20 +35,24 @@ class Case:
 
     def unproven(self) -> Iterator[str]:
         """Why a struct that this one reaches could not be probed."""
-        for view, root in self.sides:
-            for struct in reachable(root) if view.description.unproven else ():
-                if isinstance(struct, Struct) and (why := view.description.unproven.get(struct)):
-                    yield f"{view.side.label} could not probe `{struct}`: {why}"
+        for answer, root in self.sides:
+            for struct in reachable(root) if answer.description.unproven else ():
+                if isinstance(struct, Struct) and (why := answer.description.unproven.get(struct)):
+                    yield f"{answer.side.label} could not probe `{struct}`: {why}"
 
 
-def judge(views: Sequence[View], comparison: Comparison) -> dict[str, Case]:
+def judge(answers: Sequence[Answer], comparison: Comparison) -> dict[str, Case]:
     """A case for each named struct that a host and a GPU side have."""
     cases = {}
-    for name in dict.fromkeys(name for view in views for name in view.description.types):
-        types = [(view, view.description.types[name]) for view in views if name in view.description.types]
-        both = {view.side.on_gpu for view, _ in types} == {False, True}
+    for name in dict.fromkeys(name for answer in answers for name in answer.description.types):
+        types = [
+            (answer, answer.description.types[name]) for answer in answers if name in answer.description.types
+        ]
+        both = {answer.side.on_gpu for answer, _ in types} == {False, True}
         if both and any(has_members(type) for _, type in types):
-            cases[name] = _decided(Case(name, [(view, as_struct(type)) for view, type in types]), comparison)
+            cases[name] = _decided(
+                Case(name, [(answer, as_struct(type)) for answer, type in types]), comparison
+            )
     return cases
 
 
@@ -59,17 +63,17 @@ def has_members(type: Type) -> bool:
 
 def reached_cases(cases: dict[str, Case], comparison: Comparison) -> dict[str, Case]:
     """A case for each further struct that `cases` hold or point to."""
-    found: dict[Struct, dict[int, tuple[View, Struct]]] = {}
+    found: dict[Struct, dict[int, tuple[Answer, Struct]]] = {}
     seen: set[Pair] = set()
     for case in cases.values():
         host, root = case.sides[0]
-        for view, struct in case.sides[1:]:
+        for answer, struct in case.sides[1:]:
             pending = [Pair(root, struct)]
             while pending:
                 if (pair := pending.pop()) not in seen:
                     seen.add(pair)
                     sides = found.setdefault(pair.host, {id(host): (host, pair.host)})
-                    sides.setdefault(id(view), (view, pair.device))
+                    sides.setdefault(id(answer), (answer, pair.device))
                     pending += reversed([inner for _, inner in comparison.inner(pair)])
     named = {case.sides[0][1] for case in cases.values()}
     return {
@@ -77,7 +81,7 @@ def reached_cases(cases: dict[str, Case], comparison: Comparison) -> dict[str, C
         for struct, sides in found.items()
         if struct not in named
         and struct.name not in cases
-        and any(view.side.on_gpu for view, _ in sides.values())
+        and any(answer.side.on_gpu for answer, _ in sides.values())
     }
 
 

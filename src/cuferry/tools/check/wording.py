@@ -5,24 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cuferry.tools.findings import shown
 from cuferry.types.differences import Difference, Pair, Step, leaves, shared_members
 from cuferry.types.enumerators import clash
 from cuferry.types.tree import Enum, Member, Scalar, Struct
 
 from .causes import UNKNOWN
 from .flag_causes import Cause
-from .inspection import View
+from .inspection import Answer
 from .proofs import Outcome
-from .results import Fix, Layout, Problem, Slot, shown
+from .results import Fix, Layout, LayoutFinding, Slot
 from .source_text import Sources
 from .verdicts import Case
 
 
-def layout(view: View, struct: Struct) -> Layout:
+def layout(answer: Answer, struct: Struct) -> Layout:
     slots = tuple(Slot(m.name, str(m.type), m.offset, m.type.size, m.bits) for m in struct.members)
-    declared = view.description.drift.get(struct)
+    declared = answer.description.drift.get(struct)
     sizeof = declared.size if declared and declared.size != struct.size else None
-    return Layout(struct.name, view.side.label, struct.size, struct.align, slots, sizeof, struct.polymorphic)
+    return Layout(
+        struct.name, answer.side.label, struct.size, struct.align, slots, sizeof, struct.polymorphic
+    )
 
 
 def blamed(difference: Difference, root: Pair, sources: Sources) -> Pair:
@@ -31,7 +34,7 @@ def blamed(difference: Difference, root: Pair, sources: Sources) -> Pair:
     return next((pair for pair in reversed(pairs) if all(sources.owns(side.file) for side in pair)), root)
 
 
-def problem(case: Case, difference: Difference, causes: Sequence[Cause], sources: Sources) -> Problem:
+def finding(case: Case, difference: Difference, causes: Sequence[Cause], sources: Sources) -> LayoutFinding:
     difference = _outside_libraries(difference, sources)
     culprit = blamed(difference, case.pair, sources)
     step = next((step for step in reversed(difference.steps) if sources.owns(step.member.file)), None)
@@ -45,30 +48,31 @@ def problem(case: Case, difference: Difference, causes: Sequence[Cause], sources
     if difference.name is None and difference.through and difference.through[-1].indirect:
         subject = f"*{subject}"
     how = _how(difference, case.host.side.label, case.other.side.label)
-    return Problem(
-        f"`{subject}` {how}.{_first_moved(case, difference)}",
-        path or None,
+    return LayoutFinding(
         shown(place.file or ""),
         place.line or 0,
-        sources.text((place.file, place.line)).rstrip("\r\n").removeprefix("\ufeff"),
-        tuple(maps),
-        None if culprit == case.pair else culprit.host.name,
-        tuple(dict.fromkeys(cause.text for cause in causes)),
+        "layout",
+        f"`{subject}` {how}.{_first_moved(case, difference)}",
+        excerpt=sources.text((place.file, place.line)).rstrip("\r\n").removeprefix("\ufeff"),
+        member=path or None,
+        maps=tuple(maps),
+        culprit=None if culprit == case.pair else culprit.host.name,
+        causes=tuple(dict.fromkeys(cause.text for cause in causes)),
     )
 
 
-def with_outcome(found: Problem, case: Case, outcome: Outcome, sources: Sources) -> Problem:
+def with_outcome(found: LayoutFinding, case: Case, outcome: Outcome, sources: Sources) -> LayoutFinding:
     attempt, fixed = outcome.proven, outcome.fixed
     if attempt is None or fixed is None:
         return replace(found, tried=outcome.tried)
     summary = "; ".join(dict.fromkeys(remedy.summary for remedy in attempt.remedies))
-    *most, last = [view.side.label for view, _ in case.sides]
+    *most, last = [answer.side.label for answer, _ in case.sides]
     figures = f"{_bytes(fixed.size)}, aligned to {fixed.align}"
     proof = f"Compiled again with this change, {', '.join(most)} and {last} match: {figures}."
     fix = Fix(f"{summary[0].upper()}{summary[1:]}.", sources.diff(attempt.edits), proof)
     revealed = [remedy.reveals for remedy in attempt.remedies if remedy.reveals]
     causes = [cause for cause in found.causes if not revealed or cause != UNKNOWN]
-    return replace(found, causes=tuple(dict.fromkeys(revealed + causes)), fix=fix, tried=outcome.tried)
+    return replace(found, causes=tuple(dict.fromkeys(revealed + causes)), proven=fix, tried=outcome.tried)
 
 
 def _outside_libraries(difference: Difference, sources: Sources) -> Difference:

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import get_args
 
 from cuferry.errors import ArgumentError
+from cuferry.tools.findings import Status
 from cuferry.tools.gen.choices import Action, Choice, Choices
 from cuferry.tools.outputs import inputs, refuse_inputs
-from cuferry.tools.report import Finding, Status, counted, print_text
+from cuferry.tools.report import counted, print_text
 
 TAKES_FLAGS = True
 
@@ -52,10 +53,7 @@ def run(args: argparse.Namespace) -> Status:
         Choice.parse(action, text) for action in get_args(Action) for text in getattr(args, action)
     )
     found = parsing.read(args.file, names, choices, args.flags)
-    findings = [
-        Finding(_shown(each.file), each.line, each.rule, each.message, each.fix, each.level)
-        for each in sorted(found.problems, key=lambda each: (each.file, each.line))
-    ]
+    findings = sorted(found.findings, key=lambda each: (each.file, each.line))
     if errors := sum(finding.level == "error" for finding in findings):
         print_text(findings, summary=f"{counted(errors, 'error')}; {args.output} was not written.")
         return Status.FINDINGS
@@ -79,11 +77,6 @@ def run(args: argparse.Namespace) -> Status:
 def _way_to(header: Path, folder: Path) -> str:
     """Relative, so that a project can move, unless the two have only the root in common."""
     return str(header) if os.path.commonpath([header, folder]) == os.sep else os.path.relpath(header, folder)
-
-
-def _shown(file: str) -> str:
-    path = Path(file)
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file
 
 
 def _rule(target: Path, files: Sequence[Path]) -> str:

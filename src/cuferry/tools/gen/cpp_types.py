@@ -6,28 +6,18 @@ import re
 from collections.abc import Container
 
 from cuferry.reflect.clang import Cursor, CursorKind, Type, TypeKind
+from cuferry.reflect.libraries import COMPLEX, CUDA_NUMBER
 
 _INTEGERS = (
     "CHAR_U UCHAR CHAR16 CHAR32 USHORT UINT ULONG ULONGLONG CHAR_S SCHAR WCHAR SHORT INT LONG LONGLONG"
 )
 INTEGERS = frozenset(TypeKind[name] for name in _INTEGERS.split())
 _SCALARS = INTEGERS | {TypeKind.BOOL, TypeKind.FLOAT, TypeKind.DOUBLE, TypeKind.ENUM}
-_CUDA_NUMBER = re.compile(
-    r"(u?(char|short|int|long|longlong)|float|double)[1-4](_(16|32)a)?|dim3|__half2?|__nv_bfloat162?"
-)
-_COMPLEX = ("std::complex", "cuferry::complex")
 _KEYWORDS = "bool char char8_t char16_t char32_t wchar_t short int long signed unsigned float double void"
 _GLOBAL_NAMES = frozenset(
     [*_KEYWORDS.split(), "const", "volatile", "true", "false", "noexcept", "nullptr", "std", "cuferry"]
 )
 _FIRST_NAME = re.compile(r"'.*?'|(?<![\w:])[A-Za-z]\w*")
-
-SMART_POINTERS = ("std::unique_ptr", "std::shared_ptr", "std::weak_ptr")
-EIGEN_DENSE = ("Eigen::Matrix", "Eigen::Array")
-EIGEN_GEOMETRY = tuple(
-    f"Eigen::{name}" for name in ("Quaternion", "Transform", "AlignedBox", "AngleAxis", "Rotation2D")
-)
-STANDARD_PLAIN = ("std::bitset", "std::chrono::duration", "std::chrono::time_point")
 
 
 def template_name(type: Type) -> str:
@@ -45,7 +35,7 @@ def is_number(type: Type) -> bool:
     if type.kind != TypeKind.RECORD:
         return type.kind in _SCALARS or bare_name(type) == "char8_t"
     name = template_name(type)
-    return bool(_CUDA_NUMBER.fullmatch(name)) or (name in _COMPLEX and is_number(argument(type, 0)))
+    return bool(CUDA_NUMBER.fullmatch(name)) or (name in COMPLEX and is_number(argument(type, 0)))
 
 
 def only_numbers(type: Type) -> bool:
@@ -99,7 +89,7 @@ def anchored(name: str, hidden: Container[str] = ()) -> str:
 
     def anchor(match: re.Match[str]) -> str:
         word = match[0]
-        known = word in _GLOBAL_NAMES or word.startswith("'") or _CUDA_NUMBER.fullmatch(word)
+        known = word in _GLOBAL_NAMES or word.startswith("'") or CUDA_NUMBER.fullmatch(word)
         return f"::{word}" if word in hidden or (word[0].islower() and not known) else word
 
     return name if name.startswith(("std::remove_", "decltype(")) else _FIRST_NAME.sub(anchor, name)

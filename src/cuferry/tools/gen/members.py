@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cuferry.reflect.clang import AccessSpecifier, CursorKind, Type, TypeKind
+from cuferry.reflect.libraries import EIGEN_DENSE, EIGEN_GEOMETRY, PLAIN, SMART_POINTERS
 
 from . import cpp_types, declarations
 from .cpp_types import argument, name_of, template_name
@@ -82,7 +83,7 @@ class TypeReader:
         elif name in ("std::vector", "std::basic_string"):
             self.owner.needs_view = True
             self.read(argument(type, 0), "container")
-        elif name in cpp_types.SMART_POINTERS:
+        elif name in SMART_POINTERS:
             self._smart_pointer(type, name, counted)
         elif name.startswith("Eigen::"):
             self._eigen(type, name, hold)
@@ -123,10 +124,10 @@ class TypeReader:
         sized = {
             "Eigen::Transform": (1,),
             "Eigen::AlignedBox": (1,),
-            **dict.fromkeys(cpp_types.EIGEN_DENSE, (1, 2)),
+            **dict.fromkeys(EIGEN_DENSE, (1, 2)),
         }
         dynamic = any(cursor.get_template_argument_value(index) == _DYNAMIC for index in sized.get(name, ()))
-        if name not in cpp_types.EIGEN_DENSE and (dynamic or name not in cpp_types.EIGEN_GEOMETRY):
+        if name not in EIGEN_DENSE and (dynamic or name not in EIGEN_GEOMETRY):
             fix = "Use an Eigen::Matrix, or pass --skip {}."
             raise CannotCopy("unsupported-type", f"a kernel cannot use this {name}", fix)
         if not cpp_types.is_number(argument(type, 0)):
@@ -160,6 +161,4 @@ def _is_undefined(type: Type) -> bool:
 
 
 def _is_plain_in_library(type: Type, name: str) -> bool:
-    return name in (*cpp_types.STANDARD_PLAIN, "thrust::complex", "thrust::pair") and cpp_types.only_numbers(
-        type
-    )
+    return name in PLAIN and cpp_types.only_numbers(type)

@@ -12,10 +12,11 @@ from cuferry.errors import ArgumentError, CompileError, DeclarationError, Toolch
 from cuferry.reflect import clang
 from cuferry.reflect.clang import Cursor, CursorKind
 
+from ..findings import Finding
 from . import cpp_types
 from .choices import Choices
 from .reader import Reader
-from .records import Problem, Record
+from .records import Record
 
 _ROOT = "cuferry_root_"
 _RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL, CursorKind.CLASS_TEMPLATE)
@@ -27,7 +28,7 @@ class Source:
     """`marked` holds, for `is_plain` and `column_list`, the structs that the source has already given one."""
 
     records: dict[str, Record]
-    problems: list[Problem]
+    findings: list[Finding]
     marked: dict[str, set[str]]
     uses_eigen: bool
     files: list[Path]
@@ -56,12 +57,12 @@ def read(header: Path, names: Sequence[str], choices: Choices, flags: Sequence[s
         for name, type in zip(names, roots, strict=True):
             reader.read(name, type)
         if not reader.uninstantiated:
-            if all(problem.level == "note" for problem in reader.problems):
+            if all(finding.level == "note" for finding in reader.findings):
                 choices.require_all_used()
             files = {
                 Path(each.include.name).resolve() for each in unit.cursor.translation_unit.get_includes()
             }
-            return Source(reader.records, reader.problems, marked, reader.uses_eigen, sorted(files))
+            return Source(reader.records, reader.findings, marked, reader.uses_eigen, sorted(files))
         instances += reader.uninstantiated
     raise DeclarationError(f"{instances[-1][:200]} reaches ever more instances of a template. Use --skip.")
 

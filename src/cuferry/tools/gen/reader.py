@@ -10,11 +10,12 @@ from collections.abc import Collection, Mapping
 from cuferry.errors import ArgumentError
 from cuferry.reflect.clang import AccessSpecifier, Cursor, CursorKind, Type, TypeKind
 
+from ..findings import Finding, Level, shown
 from . import cpp_types, declarations
 from .choices import Choice, Choices
 from .cpp_types import anchored, bare_name, name_of, template_name
 from .members import CannotCopy, TypeReader, takes_count
-from .records import Field, Group, Level, Problem, Record
+from .records import Field, Group, Record
 
 _COUNT_WORD = re.compile(r"^(number(of)?|num|n)|(count|size|length|len)$")
 
@@ -26,7 +27,7 @@ class Reader:
 
     def __init__(self, choices: Choices, marked: Collection[str], aliases: Mapping[str, str]) -> None:
         self.records: dict[str, Record] = {}
-        self.problems: list[Problem] = []
+        self.findings: list[Finding] = []
         self.uninstantiated: list[str] = []
         self.uses_eigen = False
         self._choices, self._marked, self._aliases = choices, marked, aliases
@@ -59,8 +60,8 @@ class Reader:
         return self._choices.find({record.name, self._aliases.get(record.name, record.name)}, member)
 
     def _report(self, at: Cursor, rule: str, message: str, fix: str, level: Level = "error") -> None:
-        file = at.location.file
-        self.problems.append(Problem(file.name if file else "", at.location.line, rule, message, fix, level))
+        file = shown(at.location.file.name) if at.location.file else ""
+        self.findings.append(Finding(file, at.location.line, rule, message, fix, level))
 
     def _struct(self, record: Record, type: Type) -> None:
         cursor = type.get_declaration()

@@ -6,21 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Level = Literal["error", "note"]
 Form = Literal["plain", "own view", "view"]
 """How a struct crosses: as its bytes, as itself with its pointers followed, or as a generated view."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something that cannot be copied, or may be copied wrongly, and what to do about it."""
-
-    file: str
-    line: int
-    rule: str
-    message: str
-    fix: str
-    level: Level = "error"
 
 
 @dataclass

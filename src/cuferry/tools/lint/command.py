@@ -4,15 +4,16 @@ import argparse
 import difflib
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 from cuferry.errors import ArgumentError
+from cuferry.tools.findings import Finding, Status, Unchecked, exit_status
 from cuferry.tools.lint.batch import lint_all
 from cuferry.tools.lint.one_file import Outcome
 from cuferry.tools.lint.rules import RULES
 from cuferry.tools.lint.targets import find_targets
 from cuferry.tools.progress import progress
-from cuferry.tools.report import Finding, Status, Unchecked, counted, exit_status, print_json, print_text
+from cuferry.tools.report import counted, print_json, print_text
 from cuferry.tools.sarif import sarif
 
 TAKES_FLAGS = True
@@ -60,7 +61,7 @@ def run(args: argparse.Namespace) -> Status:
 
     if args.format == "json":
         listed = [{key: getattr(finding, key) for key in _JSON_KEYS} for finding in findings]
-        print_json({"findings": listed, "unchecked": [asdict(item) for item in unchecked]})
+        print_json({"findings": listed, "unchecked": [item._asdict() for item in unchecked]})
     elif args.format == "sarif":
         print_json(sarif("lint", rules, findings, unchecked))
     else:
@@ -87,16 +88,7 @@ def _findings(outcomes: Sequence[Outcome]) -> list[Finding]:
         file = names.setdefault(
             real, os.path.relpath(real) if real.startswith(os.getcwd() + os.sep) else real
         )
-        finding = Finding(
-            file,
-            found.line,
-            found.rule,
-            found.message,
-            found.fix,
-            "note" if found.is_note else "error",
-            found.column,
-            found.excerpt,
-        )
+        finding = replace(found, file=file)
         # What is a note with one set of flags may be an error with another.
         key = file, found.line, found.rule
         if key not in findings or (findings[key].level, finding.level) == ("note", "error"):

@@ -4,13 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 
 from cuferry.errors import Error
 from cuferry.reflect import clang
+from cuferry.tools.findings import Finding
 from cuferry.tools.lint.flow.calls import Interpreter
 from cuferry.tools.lint.flow.events import Event, Trace
-from cuferry.tools.lint.rule import Problem
 from cuferry.tools.lint.rules import RULES
 from cuferry.tools.lint.source.tree import FUNCTIONS, Kind, Node, Tree
 from cuferry.tools.lint.targets import Target
@@ -20,26 +20,12 @@ _RECURSION_LIMIT = 5000
 _SILENCER = re.compile(rb"(?://|/\*).*?\bcuferry:\s*ignore\b(?:\s*\[([^\]]*)\])?")
 
 
-@dataclass(frozen=True, order=True)
-class Found:
-    """`column` counts characters."""
-
-    file: str
-    line: int
-    column: int
-    rule: str
-    message: str
-    fix: str
-    is_note: bool
-    excerpt: str
-
-
 @dataclass
 class Outcome:
     """`error` says why the file was not fully checked. `included` holds the real paths of its headers."""
 
     target: Target
-    found: list[Found] = field(default_factory=list)
+    found: list[Finding] = field(default_factory=list)
     error: str = ""
     included: set[str] = field(default_factory=set)
 
@@ -60,7 +46,7 @@ def lint_file(target: Target, rules: Collection[str] = RULES, headers: Collectio
             outcome.included |= tree.included()
             failures += map(str, unit.errors)
             failures += _run_all(list(dict.fromkeys(tree.definitions(wanted))), trace)
-            outcome.found = sorted({*outcome.found, *_placed(trace, rules)})
+            outcome.found = sorted({*outcome.found, *_judged(trace, rules)}, key=astuple)
     except OSError as error:
         failures.append(f"{error.strerror}.")
     except Error as error:
@@ -90,36 +76,27 @@ def _run_all(definitions: list[Node], trace: Trace) -> Iterator[str]:
         seen.update(interpreter.helpers)
 
 
-def _placed(trace: Trace, rules: Collection[str]) -> Iterator[Found]:
+def _judged(trace: Trace, rules: Collection[str]) -> Iterator[Finding]:
     """Report a mistake in a helper where it is, and a wrong use of a sound helper at the call."""
-    first: dict[Event, tuple[str, Problem]] = {}
+    first: dict[Event, Finding] = {}
     for name, rule in RULES.items():
-        if name in rules:
-            for problem in rule.check(trace):
-                first.setdefault(problem.event, (name, problem))
-    blamed: set[tuple[Node, tuple[Node, ...], bool]] = set()
+        for event, finding in rule.check(trace) if name in rules else ():
+            first.setdefault(event, replace(finding, rule=name))
+    blamed: set[tuple[Node, tuple[Node, ...], str]] = set()
     lines: set[tuple[str, int, str]] = set()
-    for name, problem in sorted(first.values(), key=lambda pair: len(pair[1].event.calls)):
-        node, calls = problem.event.node, problem.event.calls
-        if any((node, calls[start:], problem.is_note) in blamed for start in range(1, len(calls) + 1)):
+    for event in sorted(first, key=lambda event: len(event.calls)):
+        node, calls, finding = event.node, event.calls, first[event]
+        if any((node, calls[start:], finding.level) in blamed for start in range(1, len(calls) + 1)):
             continue
-        blamed.add((node, calls, problem.is_note))
-        site = problem.at or (*calls, node)[0]
-        key = (site.position.file, site.position.line, name)
-        if key not in lines and site.position.file and not any(_is_silenced(n, name) for n in (*calls, node)):
+        blamed.add((node, calls, finding.level))
+        key = finding.file, finding.line, finding.rule
+        if (
+            key not in lines
+            and finding.file
+            and not any(_is_silenced(n, finding.rule) for n in (*calls, node))
+        ):
             lines.add(key)
-            yield _found(name, problem, site)
-
-
-def _found(rule: str, problem: Problem, site: Node) -> Found:
-    file, line, column, _ = site.position
-    message = problem.message
-    if site is not problem.event.node:
-        message = f"This call leads to {problem.event.node.whereabouts}. {message}"
-    text = site.tree.line(file, line)
-    column = len(text[: column - 1].decode("utf-8-sig", errors="replace")) + 1
-    excerpt = text.decode("utf-8-sig", errors="replace").strip()
-    return Found(file, line, column, rule, message, problem.fix, problem.is_note, excerpt[:200])
+            yield finding
 
 
 def _is_silenced(node: Node, rule: str) -> bool:

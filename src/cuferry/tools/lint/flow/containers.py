@@ -1,15 +1,15 @@
 """Where the elements of standard, Thrust and Eigen containers are, and how many there are."""
 
+from cuferry.reflect.libraries import EIGEN_DENSE, SEQUENCES, SMART_POINTERS
 from cuferry.tools.lint.flow.expressions import Expressions
 from cuferry.tools.lint.flow.machine import Result
 from cuferry.tools.lint.flow.memory import Block, Place, Pointer, Space
 from cuferry.tools.lint.flow.polynomials import ONE, Factor, Number, size_of
 from cuferry.tools.lint.source.cpp_type import CppType
-from cuferry.tools.lint.source.ownership import EIGEN_DENSE, is_container
+from cuferry.tools.lint.source.ownership import is_container
 from cuferry.tools.lint.source.tree import Node
 
-_SEQUENCES = {"std::vector", "std::basic_string", "thrust::host_vector", "thrust::device_vector"}
-_WRAPPERS = {"std::unique_ptr", "std::shared_ptr", "thrust::device_ptr"}
+_WRAPPERS = {*SMART_POINTERS, "thrust::device_ptr"}
 _ALLOCATORS = {
     "std::allocator": Space.HOST,
     "Eigen::aligned_allocator": Space.HOST,
@@ -27,7 +27,7 @@ def construct(machine: Expressions, node: Node) -> Place | None:
     place = machine.temporary(node)
     if kind.library_name in _WRAPPERS and _adopt(machine, place, arguments):
         return place
-    if kind.library_name in _SEQUENCES and not arguments:
+    if kind.library_name in SEQUENCES and not arguments:
         machine.store.remember(place.member("empty"), ONE)
         return place
     return place if _resize(machine, place, kind, arguments, replaces=True) else None
@@ -67,7 +67,7 @@ def method(
     if library in _WRAPPERS:
         return _wrapper_method(machine, node, name, place, kind, arguments)
     element = kind.type_argument(0)
-    if element is None or library not in (*_SEQUENCES, *EIGEN_DENSE, "std::array"):
+    if element is None or library not in (*SEQUENCES, *EIGEN_DENSE, "std::array"):
         return None
     if name in ("size", "length", "empty", "capacity"):
         # Code that asks has thought of an empty container.
@@ -140,7 +140,7 @@ def _resize(machine: Expressions, place: Place, kind: CppType, arguments: list[N
     """`replaces` says that no element from before is kept."""
     if not arguments or not arguments[0].type.is_integer or not is_container(kind):
         return False
-    if kind.library_name in _SEQUENCES:
+    if kind.library_name in SEQUENCES:
         lengths = {"rows": arguments[0]}
     elif kind.library_name in EIGEN_DENSE and all(argument.type.is_integer for argument in arguments):
         is_row = len(arguments) == 1 and kind.number_argument(1) == 1
@@ -155,7 +155,7 @@ def _resize(machine: Expressions, place: Place, kind: CppType, arguments: list[N
         machine.store.remember(place.member(name), number)
         if element and element.size > 1:
             machine.trace.note_count(number)
-    if replaces and element and element.library_name in _SEQUENCES and len(arguments) > 1:
+    if replaces and element and element.library_name in SEQUENCES and len(arguments) > 1:
         model = arguments[1]
         if length := machine.store.read(machine.place(model).member("rows")):
             first = _data(machine, model, place, kind, element).place

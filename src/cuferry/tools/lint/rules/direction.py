@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Trace, Transfer
 from cuferry.tools.lint.flow.memory import Space
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 _KNOWN = (Space.HOST, Space.DEVICE)
 
 
 @rule("swapped-direction", "The direction of a copy contradicts where its pointers came from.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for transfer in trace.of(Transfer):
         blocks = [trace.source(side.block) for side in transfer.sides]
         for side, block in zip(transfer.sides, blocks, strict=True):
@@ -26,7 +26,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                 fix = f"Use cudaMemcpy{source}To{target}, or check the pointers: the destination comes first."
             else:
                 fix = "Correct the direction, or check the pointers: the destination comes first."
-            yield Problem(
+            yield finding_at(
                 transfer,
                 f"The call takes its {side.role} for {side.claimed.value} memory, but {side} is "
                 f"{actual.value} memory{block.provenance}. The result is undefined: the call may "

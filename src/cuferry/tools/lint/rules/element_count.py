@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Allocation, Sized, Trace
 from cuferry.tools.lint.flow.polynomials import Number
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("element-count-as-bytes", "A number of elements is given where a number of bytes is due.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for call in trace.of(Sized):
         number = call.size.number
         if call.height or not call.elements:
             continue
         if _scales_one_term(trace, call):
-            yield Problem(
+            yield finding_at(
                 call,
                 f"In {call.size}, `sizeof` multiplies only one term. The rest still counts elements, but the "
                 "call takes bytes.",
@@ -28,7 +28,7 @@ def check(trace: Trace) -> Iterator[Problem]:
         is_exact = number.constant is not None and (number.constant == element.size or number in rooms)
         if trace.is_count(number) or (number * element.size in rooms and not is_exact):
             effect = "is allocated" if isinstance(call, Allocation) else "is covered"
-            yield Problem(
+            yield finding_at(
                 call,
                 f"{call.size} counts elements, but the call takes bytes. Each `{element}` has "
                 f"{element.size}, so only 1/{element.size} of the data {effect}.",

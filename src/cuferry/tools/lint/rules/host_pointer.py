@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Access, Trace
 from cuferry.tools.lint.flow.memory import Space
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("host-pointer-to-kernel", "A kernel is handed ordinary host memory.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     # Some systems let kernels reach all host memory, and a program that asks for that means to use it.
     if trace.asks_about_pageable_access:
         return
@@ -23,7 +23,7 @@ def check(trace: Trace) -> Iterator[Problem]:
         else:
             memory = "the host's placeholder for a device variable"
             fix = "Name the variable in the kernel, or pass the pointer from cudaGetSymbolAddress."
-        yield Problem(
+        yield finding_at(
             launch,
             f"The kernel is handed {memory}{block.provenance}, and faults with an illegal address{where}.",
             fix,

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Allocation, Trace
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 _ATTACH_GLOBAL, _ATTACH_HOST = 1, 2
 
 
 @rule("bad-managed-flags", "cudaMallocManaged is given flags that it refuses.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for allocation in trace.of(Allocation):
         flags = allocation.flags.number.constant if allocation.flags else None
         if flags not in (None, _ATTACH_GLOBAL, _ATTACH_HOST):
-            yield Problem(
+            yield finding_at(
                 allocation,
                 f"The flags are {flags}, but cudaMallocManaged takes only cudaMemAttachGlobal or "
                 f"cudaMemAttachHost. It fails with cudaErrorInvalidValue, and using {allocation.sides[0]} "

@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Allocation, Sized, Trace
 from cuferry.tools.lint.flow.polynomials import SizeOf
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 from cuferry.tools.lint.source.cpp_type import CppType
 from cuferry.tools.lint.source.ownership import is_container
 
 
 @rule("sizeof-other-type", "A byte count uses the size of another type than that of the elements.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for call in trace.of(Sized):
         unit, elements = call.size.number.unit, call.elements
         if not unit or not unit.size or not elements:
             continue
         if len(elements) == 2 and all(e.is_float for e in elements) and elements[0].size != elements[1].size:
             target, source = call.sides
-            yield Problem(
+            yield finding_at(
                 call,
                 f"{source} holds `{source.element}` and {target} holds `{target.element}`. A copy does not "
                 "convert, so the values arrive as garbage.",
                 "Give both sides one type, or convert on the host first.",
             )
         elif _measures_a_size(trace, call, unit):
-            yield Problem(
+            yield finding_at(
                 call,
                 f"`{unit.text}` is the {unit.size} bytes of the integer itself, whatever its value.",
                 f"Use `sizeof({elements[0]})` times the number of elements.",
@@ -32,7 +32,7 @@ def check(trace: Trace) -> Iterator[Problem]:
         elif all(_disagrees(call, unit, element) for element in elements):
             element = elements[0]
             amount = "too few" if unit.size < element.size else "the wrong number of"
-            yield Problem(
+            yield finding_at(
                 call,
                 f"`{unit.text}` is {unit.size} bytes, but the elements are `{element}`, of {element.size}. "
                 f"The call {'allocates' if isinstance(call, Allocation) else 'covers'} {amount} bytes.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cuferry.tools.lint.flow.events import Side, Trace, Transfer
 from cuferry.tools.lint.flow.memory import Space
 from cuferry.tools.lint.flow.polynomials import ONE
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 _FIX = "Compute the allocation and the copy from one size. `cuferry::to_device` sizes both from the value."
 _ROWS_FIX = (
@@ -14,7 +14,7 @@ _ROWS_FIX = (
 
 
 @rule("more-than-allocated", "A transfer covers more bytes than were allocated.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for transfer in trace.of(Transfer):
         for side in transfer.sides:
             if (
@@ -23,14 +23,14 @@ def check(trace: Trace) -> Iterator[Problem]:
                 and transfer.height.number != ONE
                 and transfer.size.number.exceeds(side.pitch.number)
             ):
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"The width {transfer.size} is more than the pitch {side.pitch}, so the call fails with "
                     "cudaErrorInvalidPitchValue.",
                     "A pitch is the bytes from one row to the next, and at least the width.",
                 )
             elif _fills_empty(transfer, side):
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{side} belongs to a container that is still empty, and a copy does not make it grow. "
                     "The call fails with cudaErrorInvalidValue, or crashes.",
@@ -43,7 +43,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                     effect = "fails with cudaErrorInvalidValue, or runs into other data"
                 cause = f"The call covers more than was allocated for {side}{side.block.provenance}"
                 fix = _ROWS_FIX if side.block.is_row else _FIX
-                yield Problem(transfer, f"{cause}{amounts}. It {effect}.", fix)
+                yield finding_at(transfer, f"{cause}{amounts}. It {effect}.", fix)
 
 
 def _fills_empty(transfer: Transfer, side: Side) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Side, Trace, Transfer
 from cuferry.tools.lint.flow.memory import Space
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 from cuferry.tools.lint.source.ownership import Culprit, container_in, host_owner_in
 
 
 @rule("copy-of-owning-object", "An object that owns host memory is copied byte by byte.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for transfer in trace.of(Transfer):
         if all(side.claimed is Space.DEVICE for side in transfer.sides):
             continue
@@ -22,7 +22,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                 )
                 fix = "Use `cuferry::to_device(value)` and `.to_host(value)`, which copy what it owns"
                 is_flat = not owner.member and owner.type.has_method("data")
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{side} is copied byte by byte, but {owner.describe(side.element, 'owns memory')}. "
                     f"{effect}",

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Allocation, Sized, Trace
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("partial-object", "A byte count covers only part of an object.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for call in trace.of(Sized):
         size, elements = call.size.number.constant, call.elements
         # A computed size, such as an offsetof, and a buffer of bytes on one side, show intent.
@@ -28,7 +28,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                 effect = "The rest of it lies outside the allocation."
             else:
                 effect = "The rest of it keeps whatever was there before."
-            yield Problem(
+            yield finding_at(
                 call,
                 f"{call.size} comes to {size}, which ends inside one `{element}` of {element.size} bytes. "
                 f"{effect}",

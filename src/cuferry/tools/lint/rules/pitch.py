@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from cuferry.tools.lint.flow.events import Access, Side, Trace, Transfer
 from cuferry.tools.lint.flow.memory import Rows
 from cuferry.tools.lint.flow.polynomials import ONE, Number, Pitch
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 _INDEXING = (
     "Pass the pitch and find row r at `(T*)((char*)base + r * pitch)`, or take a `cuferry::matrix<T>`, "
@@ -14,7 +14,7 @@ _INDEXING = (
 
 
 @rule("pitch-ignored", "A pitched allocation is indexed or copied without its pitch.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for access in trace.of(Access):
         block, offset = access.place.block, access.place.path[0] if access.place.path else None
         if not access.launch or not isinstance(offset, Number) or not (rows := _padded(trace, block.rows)):
@@ -24,14 +24,14 @@ def check(trace: Trace) -> Iterator[Problem]:
             effect = (
                 "with a pitch in bytes on a typed pointer. It lands rows too far, and outside the allocation."
             )
-            yield Problem(access, f"{subject} {effect}", _INDEXING, at=access.node)
+            yield finding_at(access, f"{subject} {effect}", _INDEXING, at=access.node)
         elif not _has_pitch(offset) and _assumes_dense(offset, rows, access.launch.bounds):
             effect = "by its width, but rows are padded to the pitch. Every row after the first is misplaced."
-            yield Problem(access, f"{subject} {effect}", _INDEXING, at=access.node)
+            yield finding_at(access, f"{subject} {effect}", _INDEXING, at=access.node)
     for transfer in trace.of(Transfer):
         for side in transfer.sides:
             if mistake := _wrong_copy(trace, transfer, side):
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{mistake} Every row after the first is misplaced.",
                     "Use cudaMemcpy2D or cudaMemset2D with each side's own pitch: the one from "

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Allocation, Sized, Trace
 from cuferry.tools.lint.flow.polynomials import SizeOf
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("sizeof-pointer", "A byte count uses the size of a pointer for the size of the data.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for call in trace.of(Sized):
         unit = call.size.number.unit
         elements = [side.element for side in call.sides if side.element]
@@ -21,7 +21,7 @@ def check(trace: Trace) -> Iterator[Problem]:
         is_allocation = isinstance(call, Allocation)
         only_wastes = is_allocation and not is_bare and element.size < unit.size
         verb = "allocates" if is_allocation else "covers"
-        yield Problem(
+        yield finding_at(
             call,
             f"`{unit.text}` is the size of a pointer, not of the `{element}` data: the call {verb} "
             f"{unit.size} bytes {'in all' if is_bare else 'an element'}, where an element has "

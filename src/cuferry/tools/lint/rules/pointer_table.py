@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Side, Trace, Transfer
 from cuferry.tools.lint.flow.memory import Space
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("copy-of-pointer-table", "A `T**` table is copied as if it were the data.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for transfer in trace.of(Transfer):
         for side in sorted(transfer.sides, key=lambda side: side.claimed is Space.DEVICE):
             if side.by_symbol and not side.pointer.place.in_array and _is_copied_as_data(transfer, side):
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{side} is a pointer, and the call copies its own bytes, not what it points to.",
                     "Allocate with cudaMalloc and copy the data there. Then copy that pointer to the symbol.",
@@ -23,7 +23,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                     if side.role == "destination"
                     else "The call copies the pointers, and whatever lies after them, in place of the rows."
                 )
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{side} is a table of `{side.element}`, not the data. {effect}",
                     f"Use `cuferry::rows({side.text}, m, n)` with `cuferry::to_device` or `.to_host`, or "

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Trace, Transfer
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 from cuferry.tools.lint.source.ownership import vtable_in
 
 
 @rule("copy-of-polymorphic-object", "An object with a vtable is copied between the host and the device.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for transfer in trace.of(Transfer):
         if not transfer.crosses:
             continue
         for side in transfer.sides:
             if side.element and (culprit := vtable_in(side.element)):
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{culprit.describe(side.element, 'has virtual functions')}. The copy keeps the address "
                     "of the other side's vtable, so a virtual call on it faults.",

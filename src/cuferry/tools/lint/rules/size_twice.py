@@ -4,23 +4,23 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Allocation, Sized, Trace
 from cuferry.tools.lint.flow.polynomials import Number, SizeOf
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("element-size-twice", "A size or an offset that is already in bytes is scaled by the element size.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for call in trace.of(Sized):
         for size in (call.size, *(side.pitch for side in call.sides)):
             if size and (unit := _second_unit(size.number)):
                 effect = "allocates" if isinstance(call, Allocation) else "covers"
-                yield Problem(
+                yield finding_at(
                     call,
                     f"{size} multiplies a number of bytes by `{unit.text}`, so the call {effect} "
                     f"{unit.size} times as much as the data needs.",
                     "Apply `sizeof` once.",
                 )
         if call.height and (unit := call.height.number.unit):
-            yield Problem(
+            yield finding_at(
                 call,
                 f"The height {call.height} is scaled by `{unit.text}` as well as the width, so the call "
                 f"covers {unit.size} times too many rows.",
@@ -28,7 +28,7 @@ def check(trace: Trace) -> Iterator[Problem]:
             )
         for side in call.sides:
             if unit := _second_unit(side.pointer.place.offset):
-                yield Problem(
+                yield finding_at(
                     call,
                     f"{side} adds a number of bytes to a typed pointer, which scales it by {unit.size} "
                     "again. The call lands on the wrong elements, or outside the allocation.",

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Free, Side, SymbolUse, Trace, Transfer
 from cuferry.tools.lint.flow.memory import Space
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 from cuferry.tools.lint.source.tree import Kind
 
 
 @rule("stray-address-of", "A pointer or a device symbol has an `&` that it should not have.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for use in trace.of(SymbolUse):
         written = use.symbol.uncast
         if written.kind == Kind.UNARY_OPERATOR and written.operator == "&":
-            yield Problem(
+            yield finding_at(
                 use,
                 f"`{use.node.name}` takes the variable itself, but gets `{written.text}`, a temporary "
                 "pointer. The call fails with cudaErrorInvalidSymbol.",
@@ -21,7 +21,7 @@ def check(trace: Trace) -> Iterator[Problem]:
             )
     for free in trace.of(Free):
         if _is_lone_pointer(free.side) and free.side.node.uncast.kind == Kind.UNARY_OPERATOR:
-            yield Problem(
+            yield finding_at(
                 free,
                 f"{free.side} is the address of the pointer, so the call fails and the memory leaks.",
                 "Remove the `&`.",
@@ -31,7 +31,7 @@ def check(trace: Trace) -> Iterator[Problem]:
             if side.by_symbol:
                 continue
             if side.block.space is Space.SYMBOL:
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{side} is the address of a device variable taken on the host, which is not where the "
                     "device keeps it. The call fails or misses the variable.",
@@ -44,7 +44,7 @@ def check(trace: Trace) -> Iterator[Problem]:
                     if side.role == "destination"
                     else "copies the pointer's own bytes"
                 )
-                yield Problem(
+                yield finding_at(
                     transfer,
                     f"{side} is the address of a pointer, not of the data. The call fails, or it {effect} "
                     "and whatever lies after it.",

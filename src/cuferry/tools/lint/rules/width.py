@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from cuferry.tools.lint.flow.events import Size, Sized, Trace
 from cuferry.tools.lint.flow.polynomials import ONE
-from cuferry.tools.lint.rule import Problem, rule
+from cuferry.tools.lint.rule import Found, finding_at, rule
 
 
 @rule("copy-2d-width-in-elements", "The width or pitch of a 2-D call is in elements, not bytes.")
-def check(trace: Trace) -> Iterator[Problem]:
+def check(trace: Trace) -> Iterator[Found]:
     for call in trace.of(Sized):
         if not call.height or not call.elements:
             continue
@@ -17,13 +17,13 @@ def check(trace: Trace) -> Iterator[Problem]:
         fix = f"Multiply it by `sizeof({element})`. Only the height is in elements."
         if _is_in_elements(trace, call, call.size):
             effect = f"so only 1/{element.size} of each row is covered"
-            yield Problem(
+            yield finding_at(
                 call, f"The width {call.size} counts elements, but must be in bytes, {effect}.", fix
             )
         for pitch in pitches:
             if _is_in_elements(trace, call, pitch):
                 effect = "so the call fails with cudaErrorInvalidPitchValue or takes the wrong rows"
-                yield Problem(
+                yield finding_at(
                     call, f"The pitch {pitch} counts elements, but must be in bytes, {effect}.", fix
                 )
 

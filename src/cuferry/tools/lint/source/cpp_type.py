@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from cuferry.reflect.clang import Cursor, CursorKind, Type, TypeKind
+from cuferry.reflect.libraries import NAMESPACES
 
 _ARRAYS = {TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY, TypeKind.VARIABLEARRAY}
 _FLOATS = {TypeKind.FLOAT, TypeKind.DOUBLE, TypeKind.LONGDOUBLE}
 _TOP_LEVEL = {CursorKind.TRANSLATION_UNIT, CursorKind.LINKAGE_SPEC}
-_LIBRARIES = {"std", "__gnu_cxx", "thrust", "cub", "cuda", "Eigen"}
 
 
 class CppType:
@@ -120,4 +120,4 @@ def library_of(declaration: Cursor) -> str:
     while (parent := outermost.semantic_parent) is not None and parent.kind not in _TOP_LEVEL:
         outermost = parent
     name: str = outermost.spelling
-    return name if outermost.kind == CursorKind.NAMESPACE and name in _LIBRARIES else ""
+    return name if outermost.kind == CursorKind.NAMESPACE and name in NAMESPACES else ""

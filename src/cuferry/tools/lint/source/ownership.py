@@ -1,19 +1,12 @@
 """What makes an object unsafe to copy byte by byte: memory that it owns, or a vtable."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from cuferry.reflect.libraries import EIGEN_DENSE, OWNERS
 from cuferry.tools.lint.source.cpp_type import CppType
 from cuferry.tools.lint.source.tree import FUNCTIONS, Kind, Node, Tree
 
-_OWNERS = {
-    *(f"std::{name}" for name in ("vector", "basic_string", "deque", "list", "forward_list", "valarray")),
-    *(f"std::{a}{b}{c}" for a in ("", "unordered_") for b in ("", "multi") for c in ("map", "set")),
-    *("std::unique_ptr", "std::shared_ptr", "std::function", "std::any"),
-    *("thrust::host_vector", "thrust::device_vector", "thrust::vector_base"),
-    *("Eigen::SparseMatrix", "Eigen::SparseVector", "Eigen::Tensor"),
-}
-EIGEN_DENSE = {"Eigen::Matrix", "Eigen::Array"}
 _HOST_FREES = {"delete", "free"}
 _FREES = {*_HOST_FREES, "cudaFree", "cudaFreeAsync", "cudaFreeHost", "cuMemFree_v2", "cudaFreeArray"}
 _HELPER_DEPTH = 3
@@ -31,9 +24,9 @@ class Culprit:
         return f"{subject} {predicate}"
 
 
-def container_in(whole: CppType, apart_from: str | None = None) -> Culprit | None:
-    """A standard, Thrust or dynamic Eigen container. Members of the class `apart_from` do not count."""
-    return _find(whole, is_container, stop=lambda part: part is not whole and part.library_name == apart_from)
+def container_in(whole: CppType, apart_from: Collection[str] = ()) -> Culprit | None:
+    """A standard, Thrust or dynamic Eigen container. Members of the classes `apart_from` do not count."""
+    return _find(whole, is_container, stop=lambda part: part is not whole and part.library_name in apart_from)
 
 
 def vtable_in(whole: CppType) -> Culprit | None:
@@ -58,7 +51,7 @@ def shallow_owner_in(whole: CppType, tree: Tree) -> Culprit | None:
 def is_container(part: CppType) -> bool:
     if part.library_name in EIGEN_DENSE:
         return any(inner.is_pointer for inner in part.parts())
-    return part.library_name in _OWNERS
+    return part.library_name in OWNERS
 
 
 def _find(
