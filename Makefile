@@ -1,4 +1,4 @@
-# Each target first builds cuferry and installs it, with all that it needs, into .venv.
+# Each target first builds cuferry and installs it, with what that target needs, into .venv.
 # To use an environment that has the dependencies already, even offline: make test PYTHON=python3
 
 PYTHON := .venv/bin/python
@@ -8,22 +8,28 @@ RESULTS := build/benchmarks
 
 PIP := $(PYTHON) -m pip --disable-pip-version-check
 PYTEST := $(PYTHON) -m pytest -n auto
+QUICK := -m 'not install and not thorough'
+HAS_GPU := $(shell command -v nvidia-smi)
 REBUILD := $(PIP) install --no-build-isolation --no-deps --editable .
+NATIVE_FILES = CMakeLists.txt $(shell find src/cuferry/native src/cuferry/include -type f)
 CXX_FILES = $(shell find src tests examples benchmarks -name cases -prune -o -name build -prune -o \
 	-type f \( -name '*.h' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.cu' \) -print)
 
-.PHONY: demo test test-gpu test-install test-sanitize bench lint install install-gpu
+.PHONY: demo test test-all test-gpu test-install test-sanitize bench lint install install-demo install-gpu
 .NOTPARALLEL:
 
-demo: install
+demo: install-demo
 	$(PYTHON) examples/forest.py
 
 test: install
+	$(PYTEST) $(QUICK) $(TESTS)
+
+test-all: test-install test-sanitize
 	$(PYTEST) $(TESTS)
 
 # Forcing the back end makes the lack of a GPU a failure.
 test-gpu: install-gpu
-	CUFERRY_BACKEND=cuda XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTEST) $(TESTS)
+	CUFERRY_BACKEND=cuda XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTEST) $(QUICK) $(TESTS)
 
 test-install: install
 	$(PYTEST) -m install $(TESTS)
@@ -54,14 +60,20 @@ ifeq ($(PYTHON),.venv/bin/python)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 install: .venv/extension
-install-gpu: install $(if $(shell command -v nvidia-smi),.venv/gpu)
+install-demo: $(if $(wildcard .venv/dependencies),install,.venv/demo)
+install-gpu: install $(if $(HAS_GPU),.venv/gpu)
+
+.venv/demo: pyproject.toml $(NATIVE_FILES)
+	python3 -m venv .venv
+	$(PIP) install --no-compile --editable '.$(if $(HAS_GPU),[cu13])' scikit-learn
+	touch $@
 
 .venv/dependencies: pyproject.toml
 	python3 -m venv .venv
 	$(PIP) install --editable '.[dev]'
 	touch $@ .venv/extension
 
-.venv/extension: .venv/dependencies CMakeLists.txt $(shell find src/cuferry/native src/cuferry/include -type f)
+.venv/extension: .venv/dependencies $(NATIVE_FILES)
 	@[ -f $@ -a -z "$$(find $^ -newer $@ 2>/dev/null)" ] || $(REBUILD)
 	@touch $@
 
@@ -71,6 +83,6 @@ install-gpu: install $(if $(shell command -v nvidia-smi),.venv/gpu)
 else
 export PATH := $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("scripts"))'):$(PATH)
 
-install install-gpu:
+install install-demo install-gpu:
 	$(REBUILD)
 endif
