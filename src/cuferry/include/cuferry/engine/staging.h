@@ -202,12 +202,9 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
 inline void download(device& owner, address block, const piece* pieces, size_t count, stream_t stream,
                      interruption poll = nullptr) {
     if (!count) return;
-    // Each thread calls the driver and waits in it, so many threads do better with fewer, larger windows.
-    const size_t extent = extent_of(pieces, count);
-    const size_t smallest = transfer::worth_a_call * (extent < size_t(6) << 20 ? 1 : 2);
     // Fetching a short gap costs less than starting another copy. Small windows are still in the cache
     // when their threads get to them.
-    transfer job(owner, pieces, count, 16 << 10, smallest, size_t(2) << 20, stream, poll);
+    transfer job(owner, pieces, count, 16 << 10, transfer::worth_a_call, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
     // Threads that call the driver at once put each other to sleep, so they queue here instead.
