@@ -1,17 +1,9 @@
-// The parts of the staging engine that only some processors, or some timings, reach.
+// The parts of the staging engine that only some sizes, or some timings, reach.
 #include "testing.h"
 
 namespace engine = cuferry::detail;
 
-TEST(only_long_uploads_with_many_threads_and_a_large_cache_stay_in_it) {
-    const auto cached = [](size_t megabytes, unsigned threads, size_t cache) {
-        return engine::route::choose(megabytes << 20, threads, cache << 20).kind == engine::stores::cached;
-    };
-    CHECK(cached(250, 16, 300) && cached(8192, 12, 260));
-    CHECK(!cached(128, 16, 300) && !cached(1024, 8, 300) && !cached(1024, 16, 105) && !cached(1024, 16, 0));
-}
-
-TEST(both_routes_carry_every_byte) {
+TEST(an_upload_of_many_pieces_carries_every_byte) {
     std::vector<unsigned char> source(9 << 20);
     for (size_t i = 0; i < source.size(); ++i) source[i] = (i * 2654435761u >> 13) % 255 + 1;
     std::vector<engine::piece> pieces;
@@ -24,12 +16,10 @@ TEST(both_routes_carry_every_byte) {
     for (const engine::piece& each : pieces) std::memcpy(&expected[each.offset], each.host, each.bytes);
     engine::gpu& device = engine::gpu::get(-1);
     const engine::device::scope current(device);
-    for (const engine::route way : {engine::route{}, engine::route{engine::stores::cached, 100 << 10, 2}}) {
-        auto target = cuferry::to_device(std::vector<unsigned char>(end));
-        engine::upload_by(way, device, engine::address_of(target.view().data()), pieces.data(), pieces.size(),
-                          engine::gaps::padding, nullptr, nullptr);
-        CHECK(target.to_host() == expected);
-    }
+    auto target = cuferry::to_device(std::vector<unsigned char>(end));
+    engine::upload(device, engine::address_of(target.view().data()), pieces.data(), pieces.size(),
+                   engine::gaps::padding, nullptr);
+    CHECK(target.to_host() == expected);
 }
 
 /// A ring whose copies do only what `on_copy` does, and end only when the link is not `stalled`.
@@ -60,18 +50,16 @@ struct MockLink {
 };
 
 TEST(chunks_count_against_their_stream_whether_filling_or_copying) {
-    for (const size_t most : {size_t(5), ~size_t(0)}) {
-        MockLink link;
-        link.stalled = true;
-        for (int i = 0; i < 3; ++i) link.send(1);
-        std::vector<engine::ring::lease> filling;
-        while (auto next = link.chunks.take(nullptr, false, most)) filling.push_back(std::move(next));
-        CHECK(3 + filling.size() == std::min<size_t>(most, 28));
-        const cuferry::stream other;
-        CHECK(bool(link.chunks.take(other, false)));
-        CHECK(!link.chunks.take(nullptr, false, most)); // Not even the idle one.
-        CHECK(bool(link.chunks.take(nullptr, true, most)));
-    }
+    MockLink link;
+    link.stalled = true;
+    for (int i = 0; i < 3; ++i) link.send(1);
+    std::vector<engine::ring::lease> filling;
+    while (auto next = link.chunks.take(nullptr, false)) filling.push_back(std::move(next));
+    CHECK(3 + filling.size() == 28);
+    const cuferry::stream other;
+    CHECK(bool(link.chunks.take(other, false)));
+    CHECK(!link.chunks.take(nullptr, false)); // Not even the idle one.
+    CHECK(bool(link.chunks.take(nullptr, true)));
 }
 
 // In these, a call from within the driver stands for another thread's.

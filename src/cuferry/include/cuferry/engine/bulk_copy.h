@@ -15,13 +15,10 @@ namespace cuferry::detail {
 /// Shorter runs gain nothing from `bulk_copy`.
 constexpr std::size_t bulk_run = 2048;
 
-/// Streaming stores bypass the cache, and so need not first read what they overwrite. The C library uses them
-/// only for runs larger than any chunk of the ring.
-enum class stores { streaming, cached };
-
 /// As `memcpy`, for a source that is not in the cache. Others see the bytes only after `end_bulk_copies`.
-template <stores Kind = stores::streaming>
-void bulk_copy(char* to, const char* from, std::size_t bytes) {
+/// Its streaming stores bypass the cache, and so need not first read what they overwrite. The C library uses
+/// such stores only for runs larger than any chunk of the ring.
+inline void bulk_copy(char* to, const char* from, std::size_t bytes) {
 #ifdef CUFERRY_STREAMING_STORES
     if (bytes >= bulk_run) {
         constexpr std::size_t line = 64, page = 4096, pages = 4 * page;
@@ -29,15 +26,10 @@ void bulk_copy(char* to, const char* from, std::size_t bytes) {
             asm volatile(
                 "prefetcht1 (%0,%2)\n"
                 "movdqu (%0), %%xmm0; movdqu 16(%0), %%xmm1; movdqu 32(%0), %%xmm2; movdqu 48(%0), %%xmm3\n"
-                ".if %c3\n"
-                "prefetchw 1024(%1)\n"
-                "movdqa %%xmm0, (%1); movdqa %%xmm1, 16(%1); movdqa %%xmm2, 32(%1); movdqa %%xmm3, 48(%1)\n"
-                ".else\n"
                 "movntdq %%xmm0, (%1); movntdq %%xmm1, 16(%1)\n"
-                "movntdq %%xmm2, 32(%1); movntdq %%xmm3, 48(%1)\n"
-                ".endif"
+                "movntdq %%xmm2, 32(%1); movntdq %%xmm3, 48(%1)"
                 :
-                : "r"(from + at), "r"(to + at), "r"(ahead), "i"(int(Kind == stores::cached))
+                : "r"(from + at), "r"(to + at), "r"(ahead)
                 : "xmm0", "xmm1", "xmm2", "xmm3", "memory");
         };
         const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % line;

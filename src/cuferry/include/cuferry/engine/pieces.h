@@ -72,13 +72,12 @@ inline void fill(const window& part, char* out) {
 }
 
 /// As `fill`, for `bulk_copy`'s kind of target. Short pieces are first joined in the cache.
-template <stores Kind>
-void fill_in_bulk(const window& part, char* out) {
+inline void fill_in_bulk(const window& part, char* out) {
     constexpr size_t line = 64;
     alignas(line) char joined[32 << 10];
     size_t written = 0, held = 0;
     const auto flush = [&] {
-        bulk_copy<Kind>(out + written, joined, held);
+        bulk_copy(out + written, joined, held);
         written += std::exchange(held, 0);
     };
     const auto join = [&](size_t bytes, auto&& write) {
@@ -110,7 +109,7 @@ void fill_in_bulk(const window& part, char* out) {
             });
         flush();
         each.convert ? each.convert->read(source, from, bytes, out + at)
-                     : bulk_copy<Kind>(out + at, source + from, bytes);
+                     : bulk_copy(out + at, source + from, bytes);
         written += bytes;
     });
     flush();

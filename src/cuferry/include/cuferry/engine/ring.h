@@ -79,11 +79,10 @@ public:
         return made_ * chunk_bytes_;
     }
 
-    /// A thread that already holds a lease must pass `wait = false`, and may then get none. The stream gets
-    /// no more than `most` chunks, whether they are being filled or copied.
-    lease take(stream_t stream, bool wait = true, size_t most = ~size_t(0)) {
+    /// A thread that already holds a lease must pass `wait = false`, and may then get none.
+    lease take(stream_t stream, bool wait = true) {
         // An eighth stays out of any one stream's reach, so that a stalled stream stalls no other.
-        most = std::min(most, limit_ - limit_ / 8);
+        const size_t most = limit_ - limit_ / 8;
         const auto ours = [&](const chunk& each) { return each.stream == stream; };
         auto lock = lock_briefly(mutex_);
         for (;; returned_.wait(lock)) {

@@ -8,7 +8,6 @@
 #include "device.h"
 #include "outbox.h"
 #include "pieces.h"
-#include "route.h"
 #include "workers.h"
 
 namespace cuferry::detail {
@@ -164,13 +163,13 @@ inline void copy_rows(const device& owner, address to, size_t to_pitch, address 
     owner.api.check(owner.api.cuMemcpy2DAsync(&request, stream), "cuMemcpy2DAsync", width * rows);
 }
 
-inline void upload_by(route way, device& owner, address block, const piece* pieces, size_t count,
-                      gaps between, stream_t stream, interruption poll) {
+/// Returns once the pieces have been read. The data arrives in the order of `stream`.
+inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
+                   stream_t stream, interruption poll = nullptr) {
+    if (!count) return;
     transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0,
-                 transfer::worth_a_call, way.window, stream, poll);
-    const auto write = !job.bulk()                  ? fill
-                       : way.kind == stores::cached ? fill_in_bulk<stores::cached>
-                                                    : fill_in_bulk<stores::streaming>;
+                 transfer::worth_a_call, owner.staging.chunk_bytes(), stream, poll);
+    const auto write = job.bulk() ? fill_in_bulk : fill;
     outbox filled;
     job.run([&](auto&& next) {
         while (const window* part = next()) {
@@ -179,23 +178,13 @@ inline void upload_by(route way, device& owner, address block, const piece* piec
                 copy(owner, block + part->begin, address_of(part->first->host), bytes, stream);
                 continue;
             }
-            ring::lease chunk = owner.staging.take(stream, true, way.chunks);
+            ring::lease chunk = owner.staging.take(stream);
             write(*part, chunk.data());
             filled.send({std::move(chunk), block + part->begin, bytes});
         }
     });
     ++owner.count.uploads;
     owner.count.uploaded_bytes += job.bytes();
-}
-
-/// Returns once the pieces have been read. The data arrives in the order of `stream`.
-inline void upload(device& owner, address block, const piece* pieces, size_t count, gaps between,
-                   stream_t stream, interruption poll = nullptr) {
-    if (!count) return;
-    const size_t extent = extent_of(pieces, count);
-    const route way =
-        extent < route::least_cached ? route{} : route::choose(extent, workers::limit(), cache_for_devices());
-    upload_by(way, owner, block, pieces, count, between, stream, poll);
 }
 
 /// Returns once the pieces have been written, after all earlier work on `stream`.
