@@ -66,16 +66,10 @@ inline unsigned cpu_quota(const std::string& root = "/sys/fs/cgroup",
     return tightest;
 }
 
-/// Those that this thread may run on; none if the system will not say.
-inline cpu_set_t allowed_processors() {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) CPU_ZERO(&allowed);
-    return allowed;
-}
-
 inline unsigned usable_processors() {
     static const unsigned quota = cpu_quota();
-    const cpu_set_t allowed = allowed_processors();
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) CPU_ZERO(&allowed);
     const unsigned count = CPU_COUNT(&allowed) ? unsigned(CPU_COUNT(&allowed)) : unsigned(CPU_SETSIZE);
     return quota ? std::min(quota, count) : count;
 }

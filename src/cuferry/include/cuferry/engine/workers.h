@@ -44,17 +44,11 @@ private:
         unsigned vacancies;
         std::atomic<unsigned> running{0};
         std::exception_ptr failure = nullptr;
-        /// The processors that the caller may use, and the one that it is on.
-        cpu_set_t allowed = allowed_processors();
-        int taken = sched_getcpu();
     };
 
-    /// A helper sleeps tied to a processor of its own, and works untied. Otherwise a virtual machine's
-    /// scheduler, to which idle processors look busy, wakes all helpers on the caller's processor.
     struct helper {
         std::condition_variable woken;
-        int home = -1;
-        bool asleep = false;
+        bool asleep = true;
     };
 
     static std::atomic<unsigned>& chosen_limit() {
@@ -77,11 +71,10 @@ private:
     void run(unsigned helpers, const std::function<void(bool)>& work) {
         job mine{work, helpers};
         auto lock = lock_briefly(mutex_);
-        allowed_ = mine.allowed;
-        hire(helpers + 1, mine.taken); // One may be at home where the caller is.
+        hire(helpers);
         open_.push_back(&mine);
         vacancies_ += helpers;
-        wake_some(lock, mine.taken);
+        wake_some(lock);
         std::exception_ptr failure = perform(mine, true);
         lock = lock_briefly(mutex_);
         if (mine.vacancies) open_.erase(std::find(open_.begin(), open_.end(), &mine));
@@ -101,53 +94,33 @@ private:
     }
 
     /// Wakes the helpers that are needed or, if they are very many, some that wake more. It unlocks.
-    void wake_some(std::unique_lock<std::mutex>& lock, int taken) {
+    void wake_some(std::unique_lock<std::mutex>& lock) {
         helper* chosen[enough];
         unsigned count = 0;
         for (auto each = helpers_.begin(); each != helpers_.end() && count < enough && ready_ < vacancies_;
              ++each)
-            if (each->asleep && (each->home != taken || taken < 0))
-                each->asleep = false, ++ready_, chosen[count++] = &*each;
+            if (each->asleep) each->asleep = false, ++ready_, chosen[count++] = &*each;
         lock.unlock();
         while (count) chosen[--count]->woken.notify_one();
     }
 
-    void hire(unsigned wanted, int taken) {
-        if (helpers_.empty()) first_home_ = taken + 1;
+    void hire(unsigned wanted) {
         while (helpers_.size() < wanted) {
             helper& fresh = helpers_.emplace_back();
-            fresh.asleep = true;
-            fresh.home = home_of(helpers_.size() - 1);
             try {
-                std::thread([this, &fresh, index = helpers_.size() - 1] { serve(fresh, index); }).detach();
+                std::thread([this, &fresh] { serve(fresh); }).detach();
             } catch (const std::system_error&) { // At the process's thread limit, fewer do the same job.
                 return helpers_.pop_back();
             }
         }
     }
 
-    int home_of(std::size_t index) const {
-        const int count = CPU_COUNT(&allowed_);
-        for (int cpu = first_home_, skipped = 0; count; ++cpu)
-            if (CPU_ISSET(cpu % CPU_SETSIZE, &allowed_) && skipped++ == int(index) % count)
-                return cpu % CPU_SETSIZE;
-        return -1;
-    }
-
     void sleep(helper& self, std::unique_lock<std::mutex>& lock) {
-        cpu_set_t processors;
-        CPU_ZERO(&processors);
-        if (self.home >= 0) CPU_SET(self.home, &processors);
-        lock.unlock();
-        sched_setaffinity(0, sizeof processors, &processors);
-        lock = lock_briefly(mutex_);
         self.woken.wait(lock, [&] { return !self.asleep; });
-        processors = allowed_;
-        wake_some(lock, open_.empty() ? -1 : open_.front()->taken);
-        sched_setaffinity(0, sizeof processors, &processors);
+        wake_some(lock);
     }
 
-    void serve(helper& self, std::size_t index) {
+    void serve(helper& self) {
         sigset_t all;
         sigfillset(&all);
         for (int fault : {SIGSEGV, SIGBUS, SIGFPE}) sigdelset(&all, fault);
@@ -165,7 +138,6 @@ private:
             } else {
                 --ready_;
                 self.asleep = true;
-                self.home = home_of(index);
                 sleep(self, lock);
             }
         }
@@ -193,8 +165,6 @@ private:
     /// The places in all open jobs, and the helpers that are awake and free to take one.
     std::atomic<unsigned> vacancies_{0};
     unsigned ready_ = 0;
-    cpu_set_t allowed_;
-    int first_home_ = 0;
 };
 
 /// Calls `work(begin, end)` on runs of `grain` indices that together cover `[0, count)`.
