@@ -93,7 +93,7 @@ def test_kernels_and_variables(target):
     assert pickle.loads(pickle.dumps(program)).image == program.image
 
 
-@pytest.mark.parametrize("target", ["nvrtc", "nvcc"])
+@pytest.mark.parametrize("target", ["nvrtc", pytest.param("nvcc", marks=pytest.mark.thorough)])
 def test_every_symbol_is_in_the_cubin(target):
     program = program_of(SOURCE, target)
     held = symbols.in_cubin(program.image)
@@ -159,6 +159,7 @@ class Track:
 
 
 @every_compiler
+@pytest.mark.thorough
 def test_the_compiler_sees_a_class_as_the_model_does(target):
     text = """
     struct Own { float mass; int columns; };

@@ -88,7 +88,9 @@ def test_a_cache_that_cannot_be_written(project):
     assert run(project) == "7 compiled"
 
 
-@pytest.mark.parametrize(("include", "compiler"), [("cstdint", "nvrtc"), ("array", "nvcc")])
+@pytest.mark.parametrize(
+    ("include", "compiler"), [("cstdint", "nvrtc"), pytest.param("array", "nvcc", marks=pytest.mark.thorough)]
+)
 def test_a_cached_cuda_program_starts_no_compiler(project, include, compiler):
     source = f"#include <{include}>\n__global__ void k(int* out) {{}}"
     assert "elftools" in finish(start(CUDA_SCRIPT, source))

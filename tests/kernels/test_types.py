@@ -214,6 +214,7 @@ class Label:
     text: str
 
 
+@pytest.mark.thorough
 def test_classes_from_python_stay_themselves(module):
     source = """
     struct Sign { Label label; Kind other; Spare* spare; };

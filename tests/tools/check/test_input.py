@@ -96,6 +96,7 @@ def test_an_odd_name_gives_the_same_result(quick, write, name):
     assert (odd["sides"], odd["fix"]["summary"]) == (clean["sides"], clean["fix"]["summary"])
 
 
+@pytest.mark.thorough
 def test_flags_reach_the_compilers_as_written_and_no_shell_sees_them(check, write):
     write("note.h", "struct Note { char text[sizeof(TEXT)]; };")
     text = "$(touch a) `touch b`; touch c"

@@ -62,6 +62,7 @@ def test_awkward_declarations_cross(tmp_path):
     run(*command("nvcc"), f"-I{tmp_path}", "-c", CASES / "awkward.cu", "-o", tmp_path / "program.o")
 
 
+@pytest.mark.thorough
 def test_enumerators_must_be_as_they_were(tmp_path):
     (tmp_path / "cell.h").write_text("""#include <vector>
     #ifdef SWAPPED
