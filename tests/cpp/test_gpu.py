@@ -60,6 +60,7 @@ def test_the_per_thread_default_stream(tmp_path):
     assert run(tmp_path / "program") == "0 wrong\n"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_example(tmp_path, example):
     build(*nvcc_for(example), "-o", tmp_path / "example")

@@ -33,6 +33,19 @@ def case_count():
     return sum(len(re.findall(r"^TEST\(", file.read_text(), re.MULTILINE)) for file in CASES.glob("*.c*"))
 
 
+def test_the_quick_cases_pass(tmp_path, generated):
+    """One unit, with no sanitizer. test_both_walkers.py touches the kinds that are left out."""
+    units = [
+        CASES / f"{name}.cu"
+        for name in ("eigen", "mirror", "staging", "streams", "tuples", "updates", "failures")
+    ]
+    run_all = "int main() { for (const Case& each : cases()) each.run(); return failures; }"
+    (tmp_path / "quick.cu").write_text("".join(f'#include "{unit}"\n' for unit in units) + run_all)
+    run(*command("g++"), generated, tmp_path / "quick.cu", "-o", tmp_path / "quick")
+    run(tmp_path / "quick")
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("compiler", "standard", "flags"),
     [("g++", "c++17", SANITIZE), ("clang++", "c++20", [])],
@@ -43,11 +56,13 @@ def test_cases_pass_on_the_cpu(tmp_path, generated, compiler, standard, flags):
     assert run(tmp_path / "suite") == f"{case_count()} cases, 0 failures\n"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("compiler", "standard"), [("g++", "c++20"), ("clang++", "c++17")])
 def test_the_other_standard_compiles(generated, compiler, standard):
     run(*command(compiler, standard), "-fsyntax-only", generated, CASES / "suite.cu")
 
 
+@pytest.mark.thorough
 def test_nvcc_builds_the_cases_and_a_missing_driver_is_an_error(tmp_path, generated):
     run(*command("nvcc", "c++20"), *FOR_EIGEN, generated, *UNITS, "-o", tmp_path / "suite")
     done = attempt(tmp_path / "suite", CUDA_VISIBLE_DEVICES="")
@@ -55,6 +70,7 @@ def test_nvcc_builds_the_cases_and_a_missing_driver_is_an_error(tmp_path, genera
     assert "To run without a GPU, build with a host compiler and -DCUFERRY_CPU" in done.stdout
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("program", ["stress", "readers"])
 def test_threads_do_not_race(tmp_path, program):
     run(*command("g++"), "-g1", "-fsanitize=thread", CASES / f"{program}.cpp", "-o", tmp_path / program)
@@ -66,6 +82,7 @@ def test_threads_do_not_race(tmp_path, program):
     assert not done.stderr
 
 
+@pytest.mark.thorough
 def test_the_per_thread_default_stream(tmp_path):
     program, per_thread = tmp_path / "program", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
     run(*command("g++"), per_thread, CASES / "default_stream.cu", "-o", program)
@@ -104,6 +121,7 @@ def test_the_examples_generated_header_is_current(tmp_path):
     assert (tmp_path / "patch_views.h").read_text() == (folder / "patch_views.h").read_text()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_runs_under_sanitizers_and_compiles_with_nvcc(tmp_path, example):
     run(*command("g++"), *SANITIZE, example, "-o", tmp_path / "example")

@@ -3,11 +3,13 @@
 import re
 import shlex
 
+import pytest
 from cpp.building import ROOT, command, run
 
 from cuferry.cli import main
 
 
+@pytest.mark.thorough
 def test_the_samples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "cpp.md").read_text()

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from cpp.building import attempt, command
 
 PRELUDE = """
@@ -48,7 +49,28 @@ def test_each_mistake_is_one_error(tmp_path):
     assert counts == dict.fromkeys(expected, 1) and len(errors) == len(expected), "\n".join(errors)
 
 
+@pytest.mark.thorough
 def test_nvcc_gives_one_error_too(tmp_path):
     statement, text = next(iter(REFUSED.items()))
     (error,) = errors_in(tmp_path, "nvcc", [statement])
     assert text in error
+
+
+@pytest.mark.thorough
+def test_a_rule_must_answer_every_walk(tmp_path):
+    answers = {
+        "survey": "void survey(planner&, const char*) {}",
+        "write": "void write(writer&, const char*, char*) {}",
+        "check": "void check(checker&, const char*) {}",
+        "read": "void read(reader&, const char*, char*) {}",
+        "part_at": "std::optional<part> part_at(size_t, side) { return {}; }",
+    }
+    rules = "".join(
+        f"struct No_{lacking} {{}};\nCUFERRY_OWN_VIEW(No_{lacking});\n"
+        f"template <> struct cuferry::detail::crossing<No_{lacking}> {{"
+        + "".join(f"static {text}" for name, text in answers.items() if name != lacking)
+        + "};\n"
+        for lacking in answers
+    )
+    errors = errors_in(tmp_path, "g++", [f"cuferry::to_device(No_{name}{{}})" for name in answers], rules)
+    assert sorted(re.findall(r"(\w+). is not a member", "\n".join(errors))) == sorted(answers)

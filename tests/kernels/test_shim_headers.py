@@ -33,8 +33,8 @@ def assert_right_answers(program):
     ("compiler", "flags"),
     [
         ("g++", ["-std=c++17", "-O2"]),
-        ("g++", ["-std=c++20", "-O1", "-DCUFERRY_CPU_UCONTEXT"]),
-        ("clang++", ["-std=c++17", "-O2"]),
+        pytest.param("g++", ["-std=c++20", "-O1", "-DCUFERRY_CPU_UCONTEXT"], marks=pytest.mark.thorough),
+        pytest.param("clang++", ["-std=c++17", "-O2"], marks=pytest.mark.thorough),
     ],
     ids=["g++", "portable-fibers", "clang++"],
 )
@@ -43,6 +43,7 @@ def test_two_units_and_two_threads(tmp_path, compiler, flags):
     assert_right_answers(build(tmp_path, compiler, flags))
 
 
+@pytest.mark.thorough
 @pytest.mark.thorough
 def test_sanitizers_are_quiet_and_still_see_an_overrun(tmp_path):
     program = build(tmp_path, "g++", ["-std=c++17", "-g", *SANITIZE])
