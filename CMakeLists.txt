@@ -19,7 +19,7 @@ nanobind_add_module(_native NOMINSIZE ${sources})
 # The sources are compiled as one unit, since each would parse the same 100,000 lines of headers.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_features(_native PRIVATE cxx_std_17)
-target_compile_options(_native PRIVATE -Wall -Wextra)
+target_compile_options(_native PRIVATE -Wall -Wextra -Werror=switch)
 target_include_directories(_native PRIVATE src/cuferry/include src/cuferry/native)
 target_include_directories(_native SYSTEM PRIVATE "${numpy_include}")
 target_link_libraries(_native PRIVATE Threads::Threads)

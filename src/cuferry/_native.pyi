@@ -132,6 +132,8 @@ class Node:
         """Members at offsets. They come back in a `cls`, or with none as a NumPy record.
 
         With a `dtype`, many cross as a structured array. A `frozen` object is replaced, not written into.
+        If `cls` is `tuple` itself, members go by position, as in the path `value[0]`, and a tuple or list of
+        the right length stands for one; any other object goes to the hook `as_record`.
         """
     def as_array(
         self, element: Node, axes: Sequence[tuple[int, int]], cls: _Class | None = None, opaque: bool = False
@@ -242,6 +244,9 @@ class Packing:
     def by_value(self) -> tuple[bytes, list[Block]] | str: ...
 
 def alike(values: Sequence[Any]) -> bool: ...
+def count_in_parallel(allowed: bool) -> bool:
+    """For tests. Returns whether helper threads now change reference counts, as on tested versions."""
+
 def pack(node: Node, value: object, context: object, name: str) -> Packing: ...
 def replace_parts(
     block: Block, packings: list[Packing], starts: list[int], stride: int, stream: int

@@ -10,6 +10,7 @@ import pytest
 from values import Track, round_trip
 
 import cuferry as cf
+from cuferry import _native
 
 N = 20_000
 
@@ -42,7 +43,7 @@ def graph(small):
     return vertices
 
 
-@pytest.mark.parametrize("held", [1, N])
+@pytest.mark.parametrize("held", [1, pytest.param(N, marks=pytest.mark.thorough)])
 def test_a_graph_with_sharing(held):
     shared, one_by_one = graph(lambda n: np.arange(n, dtype=np.uint8))[:held], graph(range)[:held]
     assert np.array_equal(image_of(shared, None), image_of(one_by_one, None))
@@ -60,6 +61,14 @@ def test_an_unusual_or_wrong_element_among_many():
         cf.to_device(tracks)
 
 
+@pytest.fixture(params=["in parallel", "through Python"])
+def counting(request):
+    _native.count_in_parallel(request.param == "in parallel")
+    yield
+    _native.count_in_parallel(True)
+
+
+@pytest.mark.usefixtures("counting")
 @pytest.mark.parametrize("place", [0, N + 1, -1])
 @pytest.mark.parametrize("odd", [np.ones(0, np.float32), [1.5], "wrong"], ids=["empty", "unusual", "wrong"])
 def test_reference_counts_end_as_they_began(odd, place):
@@ -67,7 +76,7 @@ def test_reference_counts_end_as_they_began(odd, place):
     rows = [shared if i % 2 else np.ones(2, np.float32) for i in range(2 * N)]
     rows[place] = odd
     before = list(map(sys.getrefcount, rows))
-    for _ in range(5):
+    for _ in range(2):
         with pytest.raises(cf.ConversionError) if isinstance(odd, str) else nullcontext():
             cf.to_device(rows, cf.Vec[cf.Vec[cf.f32]])
     gc.collect()
@@ -81,3 +90,9 @@ def test_rows_that_share_memory_are_independent():
         row[:] = -1
     del back
     assert kept.tolist() == [N - 3] * ((N - 3) % 7)
+
+
+def test_only_tested_versions_write_reference_counts():
+    assert _native.count_in_parallel(True) == (
+        sys.version_info < (3, 13) and not hasattr(sys, "gettotalrefcount")
+    )

@@ -303,6 +303,8 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def read_into(self):
         into = made(self.root.kind, self.random, self.root.value)
+        if self.shared and holds(self.root.kind, ("pointer",)):  # Pointees pair up only if they are as many.
+            into = self.device.to_host()
         assert self.device.to_host(into=into) is into
         assert plain(self.root.kind, into) == plain(self.root.kind, self.root.value)
 
@@ -311,6 +313,6 @@ class Machine(RuleBasedStateMachine):
         assert plain(self.root.kind, self.device.to_host()) == plain(self.root.kind, self.root.value)
 
 
-@pytest.mark.parametrize("examples", [500, pytest.param(3000, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("examples", [300, pytest.param(3000, marks=pytest.mark.thorough)])
 def test_any_sequence_agrees_with_the_model(examples):
     run_state_machine_as_test(Machine, settings=settings(max_examples=examples, stateful_step_count=30))

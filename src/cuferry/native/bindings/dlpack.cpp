@@ -1,0 +1,114 @@
+// DLPack capsules, which only C can open or fill. The structs follow the DLPack 1.0 ABI.
+#include <vector>
+
+#include "bindings/python.h"
+
+namespace cuferry::native {
+namespace {
+
+struct tensor {
+    void* data;
+    std::int32_t device_type, device_id, rank;
+    std::uint8_t code, bits;
+    std::uint16_t lanes;
+    std::int64_t *shape, *strides;
+    u64 byte_offset;
+};
+
+struct legacy_capsule {
+    static constexpr const char* name = "dltensor";
+    tensor described;
+    void* context;
+    void (*deleter)(legacy_capsule*);
+};
+
+struct versioned_capsule {
+    static constexpr const char* name = "dltensor_versioned";
+    static constexpr u64 read_only = 1, is_copy = 2;
+    std::uint32_t major, minor;
+    void* context;
+    void (*deleter)(versioned_capsule*);
+    u64 flags;
+    tensor described;
+};
+
+template <class Capsule>
+Capsule* opened(PyObject* capsule) {
+    return PyCapsule_IsValid(capsule, Capsule::name)
+               ? static_cast<Capsule*>(PyCapsule_GetPointer(capsule, Capsule::name))
+               : nullptr;
+}
+
+/// The capsule is not consumed, so holding it holds the memory.
+nb::tuple describe(nb::handle capsule) {
+    const auto* const legacy = opened<legacy_capsule>(capsule.ptr());
+    const auto* const versioned = opened<versioned_capsule>(capsule.ptr());
+    if (!legacy && (!versioned || versioned->major != 1))
+        raise("ArgumentError", "its __dlpack__ gave no capsule of DLPack 0 or 1.");
+    const tensor& found = legacy ? legacy->described : versioned->described;
+    nb::list shape, strides;
+    for (int i = 0; i < found.rank; ++i) {
+        shape.append(found.shape[i]);
+        if (found.strides) strides.append(found.strides[i] * found.bits * found.lanes / 8);
+    }
+    return nb::make_tuple(reinterpret_cast<u64>(found.data) + found.byte_offset, nb::tuple(shape),
+                          nb::tuple(strides), found.lanes == 1 ? int(found.code) : -1, found.bits,
+                          found.device_type, found.device_id,
+                          versioned && versioned->flags & versioned_capsule::read_only);
+}
+
+template <class Capsule>
+struct exported {
+    Capsule managed{};
+    std::vector<std::int64_t> numbers;
+    PyObject* keeper;
+};
+
+template <class Capsule>
+nb::object wrap(tensor described, std::vector<std::int64_t> numbers, nb::handle keeper,
+                [[maybe_unused]] u64 flags) {
+    auto* const fresh = new exported<Capsule>{{}, std::move(numbers), keeper.inc_ref().ptr()};
+    described.shape = fresh->numbers.data();
+    described.strides = described.shape + described.rank;
+    fresh->managed.described = described;
+    fresh->managed.context = fresh;
+    fresh->managed.deleter = [](Capsule* self) {
+        auto* const owner = static_cast<exported<Capsule>*>(self->context);
+        release_anywhere(owner->keeper);
+        delete owner;
+    };
+    if constexpr (std::is_same_v<Capsule, versioned_capsule>)
+        fresh->managed.major = 1, fresh->managed.flags = flags;
+    return checked(PyCapsule_New(&fresh->managed, Capsule::name, [](PyObject* capsule) {
+        if (Capsule* const unused = opened<Capsule>(capsule)) unused->deleter(unused);
+    }));
+}
+
+/// `numbers` is the shape, then the strides in elements.
+nb::object make(u64 start, nb::tuple numbers, std::uint8_t code, std::uint8_t bits, int device_type,
+                int device_id, nb::handle keeper, bool versioned, bool readonly, bool copied) {
+    std::vector<std::int64_t> all;
+    for (nb::handle each : numbers) all.push_back(nb::cast<std::int64_t>(each));
+    const tensor described{reinterpret_cast<void*>(start),
+                           device_type,
+                           device_id,
+                           std::int32_t(all.size() / 2),
+                           code,
+                           bits,
+                           1,
+                           nullptr,
+                           nullptr,
+                           0};
+    const u64 flags = readonly * versioned_capsule::read_only | copied * versioned_capsule::is_copy;
+    return (versioned ? wrap<versioned_capsule> : wrap<legacy_capsule>)(described, std::move(all), keeper,
+                                                                        flags);
+}
+
+} // namespace
+
+void bind_dlpack(nb::module_& module) {
+    module.def("describe_capsule", &describe);
+    module.def("make_capsule", &make);
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,208 @@
+// The base of Kernel. Numbers, flat structs, and values of a kind that Python has approved for a parameter
+// are bound here; kernels/kernel.py decides about everything else.
+#include <cuferry/engine/launch.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings/block.h"
+#include "bindings/launch_shape.h"
+#include "walk/quick.h"
+
+namespace cuferry::native {
+namespace {
+
+/// What a parameter takes of a value. In the order of `Passing` in kernels/arguments.py.
+enum class passing { address, view, struct_bytes, stable_struct_bytes };
+
+struct parameter {
+    size_t offset, size;
+    /// The flat type as which host values were last written, or null.
+    const node* host_type;
+    std::vector<std::pair<nb::object, passing>> approved;
+};
+
+struct loaded {
+    device* on;
+    handle function;
+    u64 most_threads, most_shared;
+};
+
+struct launcher {
+    std::string name;
+    std::vector<parameter> parameters;
+    size_t bytes = 0;
+    std::vector<loaded> functions;
+};
+
+/// One launch's arguments, as the driver takes them.
+class arguments {
+public:
+    explicit arguments(const launcher& of) : of_(of), memory_(of.bytes / 8 + of.parameters.size() + 1) {
+        for (size_t i = 0; i < of.parameters.size(); ++i) pointers()[i] = at(i);
+    }
+
+    work_on job;
+    void** pointers() { return memory_.data() + of_.bytes / 8; }
+
+    bool bind_quickly(size_t index, PyObject* value) {
+        const parameter& wanted = of_.parameters[index];
+        if (wanted.approved.empty() || !nb::isinstance<value_handle>(value))
+            return wanted.host_type && pack_flat_quickly(*wanted.host_type, value, at(index));
+        if (!nb::inst_ready(value)) return false;
+        value_handle& given = *nb::inst_ptr<value_handle>(value);
+        for (const auto& [key, how] : wanted.approved) {
+            if (!key.is(given.key) || !given.memory->held) continue;
+            if (how >= passing::struct_bytes && !given.head_is_current()) return false;
+            if (how == passing::stable_struct_bytes) unchanged_.push_back({&given, given.memory->held});
+            std::memcpy(at(index),
+                        how == passing::address ? static_cast<void*>(&given.start) : given.head.data(),
+                        wanted.size);
+            job.add(given.memory->held);
+            return true;
+        }
+        return false;
+    }
+
+    /// `bound` is a `Bound` of kernels/arguments.py.
+    void bind(size_t index, nb::handle bound) {
+        const auto bytes = nb::cast<nb::bytes>(bound[0]);
+        if (bytes.size() != of_.parameters[index].size)
+            throw std::logic_error("an argument has the wrong size");
+        std::memcpy(at(index), bytes.c_str(), bytes.size());
+        for (nb::handle each : bound[1]) job.add(nb::cast<const lease&>(each).get());
+        if (!bound[2].is_none()) beforehand_.push_back(bound[2]);
+        if (!bound[3].is_none()) afterwards_.push_back(bound[3]);
+    }
+
+    /// A kernel cannot change a struct that it gets by value, so the host's copy of that stays good.
+    void may_write() {
+        for (const auto& each : job.blocks()) each->require_in_place();
+        for (const nb::object& each : beforehand_) each();
+        job.may_write();
+        for (const auto& [given, memory] : unchanged_)
+            if (job.uses(*memory) == 1 && given->head_version + 1 == memory->version)
+                given->head_version = memory->version;
+    }
+
+    void launched() {
+        for (const nb::object& each : afterwards_) each();
+    }
+
+private:
+    char* at(size_t index) { return reinterpret_cast<char*>(memory_.data()) + of_.parameters[index].offset; }
+
+    const launcher& of_;
+    std::vector<void*> memory_;
+    std::vector<std::pair<value_handle*, std::shared_ptr<block>>> unchanged_;
+    std::vector<nb::object> beforehand_, afterwards_;
+};
+
+/// The only device there is, once Python has found that there is one.
+device* sole_device = nullptr;
+
+loaded function_on(nb::handle self, device* on, u64 shared) {
+    launcher& kernel = *nb::inst_ptr<launcher>(self);
+    for (auto each = kernel.functions.rbegin(); each != kernel.functions.rend(); ++each)
+        if (each->on == on && shared <= each->most_shared) return *each;
+    const nb::object found = self.attr("_load")(on ? nb::cast(on->ordinal) : nb::none(), shared);
+    const loaded fresh{nb::cast<device*>(found[0]), pointer_to(nb::cast<address>(found[1])),
+                       nb::cast<u64>(found[2]), nb::cast<u64>(found[3])};
+    if (on) kernel.functions.push_back(fresh);
+    return fresh;
+}
+
+/// Launches with arguments that are bound, and whose turn this thread holds.
+void start(nb::handle self, arguments& bound, launch_shape& shape, u64 stream) {
+    device* const wanted = bound.job.owner() ? bound.job.owner() : sole_device;
+    const loaded target = function_on(self, wanted, shape.shared);
+    shape.settle(target.most_threads);
+    if (shape.empty()) return;
+    const auto narrow = [](const launch_shape::extents& of) {
+        return std::array<unsigned, 3>{unsigned(of[0]), unsigned(of[1]), unsigned(of[2])};
+    };
+    const launch_request request{narrow(shape.grid), narrow(shape.block), unsigned(shape.shared),
+                                 shape.cooperative};
+    bound.may_write();
+    bound.job.run(*target.on, stream_at(stream), true, [&](stream_t on) {
+        launch_kernel(*target.on, target.function, request, bound.pointers(), on);
+    });
+    bound.launched();
+}
+
+void launch(nb::handle self, PyObject* values, PyObject* keywords) {
+    const launcher& kernel = *nb::inst_ptr<launcher>(self);
+    const size_t count = kernel.parameters.size();
+    if (size_t(PyTuple_GET_SIZE(values)) != count) self.attr("_refuse_count")(PyTuple_GET_SIZE(values));
+    launch_shape shape(keywords);
+    const u64 stream = shape.stream ? nb::cast<u64>(hooks.stream_handle(shape.stream)) : 0;
+    // Only a launch that names no stream goes on that of its arguments' library.
+    const u64 launch_on = shape.stream && !stream ? cu::legacy_stream : stream;
+
+    {
+        arguments bound(kernel);
+        size_t i = 0;
+        while (i < count && bound.bind_quickly(i, PyTuple_GET_ITEM(values, i))) ++i;
+        if (i == count && bound.job.try_turn()) return start(self, bound, shape, launch_on);
+    }
+
+    // Binding may read and copy values, so it belongs to the turn. It may also find more blocks, inside host
+    // structs. If another thread has one of those, the launch starts over and waits for them all.
+    work_on known;
+    for (nb::handle each : self.attr("_blocks_of")(nb::handle(values)))
+        known.add(nb::cast<const lease&>(each).get());
+    for (;;) {
+        const bool may_wait = known.take_turn();
+        arguments bound(kernel);
+        for (size_t i = 0; i < count; ++i) {
+            PyObject* const value = PyTuple_GET_ITEM(values, i);
+            if (bound.bind_quickly(i, value)) continue;
+            const nb::object checked = self.attr("_bind")(i, nb::handle(values), stream);
+            // Python may have approved it just now, and only the quick way keeps a struct's bytes current.
+            if (!bound.bind_quickly(i, value)) bound.bind(i, checked);
+        }
+        if (bound.job.try_turn() || !may_wait) return start(self, bound, shape, launch_on);
+        known.end_turn();
+        for (const auto& each : bound.job.blocks()) known.add(each);
+    }
+}
+
+PyObject* call(PyObject* self, PyObject* values, PyObject* keywords) {
+    try {
+        if (!nb::inst_ready(self)) throw misfit{"this kernel was never initialised.", "StateError"};
+        under([&] { return nb::inst_ptr<launcher>(self)->name + "()"; },
+              [&] { launch(self, values, keywords); });
+        Py_RETURN_NONE;
+    } catch (...) {
+        set_error_from(std::current_exception());
+    }
+    return nullptr;
+}
+
+} // namespace
+
+void bind_launcher(nb::module_& module) {
+    static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {0, nullptr}};
+    nb::class_<launcher>(module, "Launcher", nb::type_slots(slots))
+        .def("__init__",
+             [](launcher* self, const std::string& name, nb::handle sizes) {
+                 launcher& made = *new (self) launcher{name, {}, 0, {}};
+                 for (nb::handle each : sizes) {
+                     made.parameters.push_back({made.bytes, nb::cast<size_t>(each), nullptr, {}});
+                     made.bytes += round_up(made.parameters.back().size, 16);
+                 }
+             })
+        .def("_take_host_type", [](launcher& self, size_t index,
+                                   const node& type) { self.parameters.at(index).host_type = &type; })
+        .def("_approve",
+             [](launcher& self, size_t index, nb::object key, int how) {
+                 auto& approved = self.parameters.at(index).approved;
+                 if (std::any_of(approved.begin(), approved.end(),
+                                 [&](auto& each) { return each.first.is(key); }))
+                     return;
+                 if (approved.size() == 16) approved.erase(approved.begin());
+                 approved.emplace_back(std::move(key), passing(how));
+             })
+        .def("_forget", [](launcher& self) { self.functions.clear(); });
+    module.def("set_sole_device", [](device* only) { sole_device = only; });
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,19 @@
+// The extension cuferry._native. It is private: _native.pyi says what Python may ask of it.
+#include "bindings/hooks.h"
+
+namespace cuferry::native {
+using binder = void(nb::module_&);
+binder bind_nodes, bind_devices, bind_blocks, bind_equality, bind_packings, bind_updates, bind_stored,
+    bind_reader, bind_dlpack, bind_launcher;
+} // namespace cuferry::native
+
+NB_MODULE(_native, module) {
+    using namespace cuferry::native;
+    nb::module_::import_("numpy"); // Its core alone would race with a thread that imports all of it.
+    if (_import_array() < 0) throw nb::python_error();
+    nb::set_leak_warnings(false); // Nodes and devices last as long as the process, by design.
+    translate_errors();
+    for (binder* bind : {bind_hooks, bind_nodes, bind_devices, bind_blocks, bind_equality, bind_packings,
+                         bind_updates, bind_stored, bind_reader, bind_dlpack, bind_launcher})
+        bind(module);
+}

@@ -1,0 +1,90 @@
+#include "image/packing.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+
+#include "walk/quick.h"
+
+namespace cuferry::native {
+
+void packing::relocate(const layout& in, address base) {
+    parallel_for(relocations.size(), 8192, [&](size_t begin, size_t end) {
+        for (size_t i = begin; i < end; ++i) {
+            char* const pointer = slot(relocations[i]);
+            store(pointer, base + in.offset_of(load<place>(pointer)));
+        }
+    });
+    relocations.clear();
+}
+
+nb::bytes packing::root_bytes(const char* head, const char* frame) const {
+    constexpr size_t largest_parameter = 32764;
+    if (root->is_view) return nb::bytes(head, root->size);
+    return nb::bytes(frame, root->size <= largest_parameter ? root->size : 0);
+}
+
+namespace {
+
+/// The image on the host, with offsets for addresses.
+nb::object render(packing& self) {
+    self.relocate(*self.table, 0);
+    npy_intp bytes = npy_intp(self.table->bytes);
+    nb::object array = checked(PyArray_ZEROS(1, &bytes, NPY_UINT8, 0));
+    char* const out = PyArray_BYTES(as_array(array));
+    without_gil([&] {
+        parallel_for(self.table->bytes, size_t(2) << 20, [&](size_t begin, size_t end) {
+            const piece* const first =
+                std::partition_point(self.pieces.begin(), self.pieces.end(),
+                                     [&](const piece& each) { return each.end() <= begin; });
+            const piece* const last =
+                std::partition_point(first, const_cast<const piece*>(self.pieces.end()),
+                                     [&](const piece& each) { return each.offset < end; });
+            fill({begin, end, first, last, false}, out + begin);
+        });
+    });
+    return array;
+}
+
+/// For a root that needs no memory of its own: its bytes, and the blocks that it borrows.
+nb::object by_value(packing& self) {
+    const layout& table = *self.table;
+    for (const auto* all : {&table.flat, &table.frame})
+        for (const region& each : *all)
+            if (each.count && each.was != form::single)
+                return nb::str(
+                    table.path_of(each.was == form::pointees ? table.pointee_slots[0] : each.slot).c_str());
+    for (const place at : self.relocations) store(self.slot(at), address(0)); // Only empty text is left.
+    nb::list blocks;
+    for (const loan& each : table.loans) blocks.append(lease{each.memory});
+    return nb::make_tuple(self.root_bytes(), blocks);
+}
+
+} // namespace
+
+void bind_packings(nb::module_& module) {
+    nb::class_<packing>(module, "Packing")
+        .def_prop_ro("nbytes", [](const packing& self) { return self.table->bytes; })
+        .def_prop_ro("frame_start", [](const packing& self) { return self.table->frame_start; })
+        .def_prop_ro("root_offset",
+                     [](const packing& self) {
+                         const bool flat = self.root->is_view && self.root->element->flat;
+                         return flat ? 0 : self.table->frame_start;
+                     })
+        .def_prop_ro("root_form",
+                     [](const packing& self) {
+                         for (const auto* all : {&self.table->frame, &self.table->flat})
+                             if (!all->empty() && (*all)[0].slot == in_head) return int((*all)[0].was);
+                         return int(form::array);
+                     })
+        .def_prop_ro("head", [](const packing& self) { return self.root_bytes(); })
+        .def("place_in", &place_in)
+        .def("write_at", &write_at)
+        .def("render", &render)
+        .def("by_value", &by_value);
+    module.def("pack", &pack, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
+    module.def("alike", &alike);
+    module.def("count_in_parallel",
+               [](bool allowed) { return references::allowed = allowed, references::counts_in_parallel(); });
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,73 @@
+// What Python asks of a reader.
+#include "primitives/dispatch.h"
+
+namespace cuferry::native {
+namespace {
+
+reader reader_of(const lease& from, nb::handle into, u64 stream) {
+    return {from.get(), from.get()->memory.start(), from.table, into, stream};
+}
+
+place place_of(const lease& in, address at) {
+    const address base = in.get()->memory.start();
+    return in.table->place_at(at - base);
+}
+
+nb::object read_whole(const lease& from, const node& root, nb::bytes head, nb::handle into, u64 stream) {
+    return reader_of(from, into, stream).read_whole(root, head.c_str());
+}
+
+nb::object read_part(const lease& from, const node& element, address start, nb::handle count,
+                     ptrdiff_t stride, nb::handle into, u64 stream) {
+    return reader_of(from, into, stream).read_part(element, place_of(from, start), count, stride);
+}
+
+nb::object read_columns(const lease& from, const node& view, nb::bytes head, nb::handle into, u64 stream) {
+    return reader_of(from, into, stream).read_columns_part(view, head.c_str());
+}
+
+/// Flat elements from any range of a block, laid out as the blank packing says.
+nb::object read_at(const lease& from, address start, packing& blank, nb::handle into, u64 stream) {
+    check_range(from, start, blank.table->bytes);
+    blank.relocate(*blank.table, start);
+    return reader(from.get(), start, blank.table, into, stream).read_whole(*blank.root, blank.head);
+}
+
+/// One flat value from host memory.
+nb::object read_bytes(address start, const packing& blank) {
+    return reader(nullptr, start, blank.table, nb::none(), 0).read_whole(*blank.root, blank.head);
+}
+
+/// Checks the view or pointer at `slot`, and returns what it holds: its address, grid, first element and
+/// form, and the block and the array that lend them, if any do.
+nb::tuple follow(const lease& in, const node& view, nb::bytes bytes, address slot, nb::handle count) {
+    const place at = place_of(in, slot);
+    const view_checker checker{*in.table, in.get()->memory.start()};
+    const contents found =
+        under([&] { return in.table->path_of(at); },
+              [&] {
+                  if (!view.is_view) return pointer_rule::check(checker, view, load<address>(bytes.c_str()));
+                  return checker.check(view, bytes.c_str(), at,
+                                       count.is_none() ? uncounted : nb::cast<size_t>(count));
+              });
+    const grid& shape = found.shape;
+    return nb::make_tuple(
+        found.start, nb::make_tuple(shape.rows, shape.cols, shape.row_stride, shape.col_stride),
+        found.first_row, int(found.was()), found.lent ? nb::cast(lease{found.lent->memory}) : nb::none(),
+        found.lent ? found.lent->original : nb::none(), found.lent && found.lent->readonly);
+}
+
+} // namespace
+
+void bind_reader(nb::module_& module) {
+    const auto any = nb::arg().none();
+    const nb::arg one;
+    module.def("read_whole", &read_whole, one, one, one, any, one);
+    module.def("read_part", &read_part, one, one, one, any, one, any, one);
+    module.def("read_columns", &read_columns, one, one, one, any, one);
+    module.def("read_at", &read_at, one, one, one, any, one);
+    module.def("read_bytes", &read_bytes);
+    module.def("follow", &follow, one, one, one, one, any);
+}
+
+} // namespace cuferry::native

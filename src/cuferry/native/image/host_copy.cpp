@@ -1,0 +1,104 @@
+#include "image/host_copy.h"
+
+#include <sys/mman.h>
+
+namespace cuferry::native {
+
+host_copy::host_copy(std::shared_ptr<block> memory, address base, const layout& table, u64 stream)
+    : memory_(std::move(memory)), base_(base), table_(table), stream_(stream),
+      bytes_(memory_ ? nullptr : pointer_to(base)) {}
+
+host_copy::~host_copy() {
+    if (memory_ && bytes_ && small_.empty()) munmap(bytes_, table_.bytes);
+}
+
+/// Takes address space for the whole image. Only the pages that are fetched take memory.
+void host_copy::reserve() {
+    if (bytes_) return;
+    while (table_.bytes >> page_bits_ > size_t(1) << 20) ++page_bits_;
+    pages_.resize((table_.bytes >> page_bits_) + 1);
+    if (table_.bytes <= size_t(64) << 20) return void(bytes_ = small_.extend(table_.bytes + 1));
+    void* const start = mmap(nullptr, table_.bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    bytes_ = static_cast<char*>(start);
+}
+
+bool host_copy::has(place at, size_t bytes) const {
+    if (!bytes || !memory_ || (at >= in_frame && whole_frame_)) return true;
+    if (!bytes_) return false;
+    const size_t offset = table_.offset_of(at);
+    for (size_t page = offset >> page_bits_; page <= (offset + bytes - 1) >> page_bits_; ++page)
+        if (!pages_[page]) return false;
+    return true;
+}
+
+/// Calls must come in the order of their offsets.
+void host_copy::want(size_t offset, size_t bytes) {
+    if (!bytes) return;
+    reserve();
+    for (size_t page = offset >> page_bits_; page <= (offset + bytes - 1) >> page_bits_; ++page) {
+        if (pages_[page]) continue;
+        pages_[page] = true;
+        const size_t start = page << page_bits_,
+                     size = std::min(size_t(1) << page_bits_, table_.bytes - start);
+        if (!wanted_.empty() && wanted_.back().end() == start)
+            wanted_.back().bytes += size;
+        else
+            wanted_.push({start, size, bytes_ + start, nullptr});
+    }
+}
+
+void host_copy::fetch_wanted() {
+    fetch(wanted_.begin(), wanted_.size(), check_signals);
+    wanted_.clear();
+}
+
+void host_copy::need_structure() {
+    if (!memory_) return;
+    // One small transfer costs less than two smaller ones.
+    if (table_.bytes <= size_t(64) << 10 && !table_.frame.empty()) want(0, table_.bytes);
+    for (const region& each : table_.flat)
+        if (const node* const item = each.element->item;
+            each.was == form::text || !item || (each.was == form::objects && item->cls.is_valid()))
+            want(each.start, table_.extent(each));
+    need_frame();
+}
+
+void host_copy::need_frame() {
+    want(table_.frame_start, table_.bytes - table_.frame_start);
+    fetch_wanted();
+    whole_frame_ = true;
+}
+
+/// Each miss fetches twice as much around it as the last, so a long chain of pointers takes few transfers.
+void host_copy::fetch_ahead(size_t offset, size_t bytes) {
+    const bool framed = offset >= table_.frame_start;
+    const size_t first = framed ? table_.frame_start : 0, last = framed ? table_.bytes : table_.frame_start;
+    const size_t begin = offset - std::min(ahead_, offset - first),
+                 end = std::min(offset + bytes + ahead_, last);
+    ahead_ = std::min(2 * ahead_ + 256, table_.bytes);
+    want(begin, end - begin);
+    fetch_wanted();
+}
+
+void host_copy::deliver(buffer<piece>& pieces, interruption poll) {
+    size_t kept = 0;
+    for (const piece& each : pieces)
+        if (has(table_.place_at(each.offset), each.bytes))
+            std::memcpy(each.host, bytes_ + each.offset, each.bytes);
+        else
+            pieces[kept++] = each;
+    const auto earlier = [](const piece& a, const piece& b) { return a.offset < b.offset; };
+    if (!std::is_sorted(pieces.begin(), pieces.begin() + kept, earlier))
+        std::sort(pieces.begin(), pieces.begin() + kept, earlier);
+    fetch(pieces.begin(), kept, poll);
+}
+
+void host_copy::fetch(const piece* pieces, size_t count, interruption poll) {
+    if (!count) return;
+    transfer_on(memory_, stream_, false,
+                [&](device& owner, stream_t on) { download(owner, base_, pieces, count, on, poll); });
+}
+
+} // namespace cuferry::native

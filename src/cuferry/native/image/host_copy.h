@@ -1,0 +1,50 @@
+// The bytes of an image that a reader must look at, fetched from the device when they are first needed.
+#pragma once
+
+#include "image/layout.h"
+#include "walk/arrays.h"
+
+namespace cuferry::native {
+
+class host_copy {
+public:
+    /// With no `memory`, the image is on the host already.
+    host_copy(std::shared_ptr<block> memory, address base, const layout& table, u64 stream);
+    host_copy(const host_copy&) = delete;
+    ~host_copy();
+
+    /// Fetches, in one transfer, all that reading the whole value looks at.
+    void need_structure();
+    void need_frame();
+
+    void need(place at, size_t bytes) {
+        if (!has(at, bytes)) fetch_ahead(table_.offset_of(at), bytes);
+    }
+    bool has(place at, size_t bytes) const;
+    const char* at(place where) const { return bytes_ + table_.offset_of(where); }
+
+    /// Writes bytes of the image to their host memory.
+    void deliver(buffer<piece>& pieces, interruption poll);
+
+private:
+    void reserve();
+    void want(size_t offset, size_t bytes);
+    void fetch_wanted();
+    void fetch_ahead(size_t offset, size_t bytes);
+    void fetch(const piece* pieces, size_t count, interruption poll);
+
+    const std::shared_ptr<block> memory_;
+    const address base_;
+    const layout& table_;
+    const u64 stream_;
+
+    unsigned page_bits_ = 8;
+    std::vector<bool> pages_;
+    bool whole_frame_ = false;
+    size_t ahead_ = 0;
+    buffer<piece> wanted_;
+    buffer<char> small_;
+    char* bytes_ = nullptr;
+};
+
+} // namespace cuferry::native

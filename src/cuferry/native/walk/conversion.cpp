@@ -1,0 +1,247 @@
+#include "walk/conversion.h"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+
+namespace cuferry::native {
+namespace {
+
+/// A 16-bit float with `M` bits of mantissa. It rounds once, to nearest even.
+template <int M>
+struct short_float {
+    static constexpr int top = (1 << (15 - M)) - 1, bias = top / 2;
+    std::uint16_t bits;
+
+    short_float() = default;
+    short_float(double value) {
+        const u64 wide = load<u64>(reinterpret_cast<const char*>(&value));
+        const int exponent = int(wide >> 52 & 0x7ff) - 1023 + bias;
+        const int shift = 52 - M + std::max(1 - exponent, 0);
+        u64 magnitude = 0;
+        if (exponent >= top) {
+            magnitude = top << M | (std::isnan(value) ? 1 << (M - 1) : 0);
+        } else if (shift <= 54) {
+            const u64 mantissa = (wide & ((u64(1) << 52) - 1)) | u64(1) << 52;
+            const u64 kept = mantissa >> shift, rest = mantissa - (kept << shift),
+                      half = u64(1) << (shift - 1);
+            magnitude =
+                (u64(std::max(exponent - 1, 0)) << M) + kept + (rest > half || (rest == half && kept & 1));
+        }
+        bits = std::uint16_t(wide >> 63 << 15 | magnitude);
+    }
+
+    operator double() const {
+        const int exponent = bits >> M & top, mantissa = bits & ((1 << M) - 1);
+        const double magnitude = exponent == top ? (mantissa ? NAN : INFINITY)
+                                                 : std::ldexp(mantissa + (exponent ? 1 << M : 0),
+                                                              std::max(exponent, 1) - bias - M);
+        return bits >> 15 ? -magnitude : magnitude;
+    }
+};
+
+/// A byte from a kernel can hold more than 0 and 1, which a `bool` may not.
+struct truth {
+    std::uint8_t byte;
+
+    truth() = default;
+    truth(bool value) : byte(value) {}
+    operator int() const { return byte != 0; }
+};
+
+template <class T>
+constexpr int kind_rank = std::is_integral_v<T> || std::is_same_v<T, truth> ? 0 : 1;
+template <class T>
+constexpr int kind_rank<std::complex<T>> = 2;
+
+template <class To, class From>
+To cast(From value) {
+    if constexpr (kind_rank<To> == 2 && kind_rank<From> < 2)
+        return To(typename To::value_type(value));
+    else
+        return To(value);
+}
+
+/// Calls `visit` with a value of the C++ type for `type`.
+template <class Visit>
+[[gnu::always_inline]] inline auto with_type(number type, Visit&& visit) {
+    switch (type) {
+    case number::boolean: return visit(truth{});
+    case number::i8: return visit(std::int8_t{});
+    case number::i16: return visit(std::int16_t{});
+    case number::i32: return visit(std::int32_t{});
+    case number::i64: return visit(std::int64_t{});
+    case number::u16: return visit(std::uint16_t{});
+    case number::u32: return visit(std::uint32_t{});
+    case number::u64: return visit(u64{});
+    case number::f16: return visit(short_float<10>{});
+    case number::bf16: return visit(short_float<7>{});
+    case number::f32: return visit(float{});
+    case number::f64: return visit(double{});
+    case number::c64: return visit(std::complex<float>{});
+    case number::c128: return visit(std::complex<double>{});
+    case number::u8: return visit(std::uint8_t{});
+    case number::none: break;
+    }
+    __builtin_unreachable();
+}
+
+template <class From>
+bool overflows(From value, double limit) {
+    if constexpr (kind_rank<From> == 2) {
+        return overflows(value.real(), limit) || overflows(value.imag(), limit);
+    } else {
+        const double magnitude = std::fabs(double(value));
+        return magnitude >= limit && magnitude < INFINITY;
+    }
+}
+
+template <class From>
+[[gnu::always_inline]] inline bool put(number type, From value, char* out) {
+    if constexpr (kind_rank<From> == 0)
+        if (is_integer(type) && !range_of(type).holds(value)) return false;
+    if (!is_integer(type) && overflows(value, overflow_limit(type))) return false;
+    return with_type(type, [&](auto to) {
+        if constexpr (kind_rank<From> <= kind_rank<decltype(to)>)
+            return store(out, cast<decltype(to)>(value)), true;
+        else
+            return false;
+    });
+}
+
+/// Calls `visit(in, stride, done, count)` on runs of the input in this machine's byte order.
+template <class Visit>
+void in_native_order(const conversion& how, const char* in, ptrdiff_t stride, size_t count, Visit&& visit) {
+    if (!how.swapped) return visit(in, stride, 0, count);
+    constexpr size_t batch = 256;
+    const size_t size = size_of(how.from), word = how.from >= number::c64 ? size / 2 : size;
+    char turned[batch * 16];
+    for (size_t done = 0; done < count; done += batch) {
+        const size_t now = std::min(batch, count - done);
+        for (size_t i = 0; i < now; ++i, in += stride)
+            for (size_t at = 0; at < size; at += word)
+                std::reverse_copy(in + at, in + at + word, turned + i * size + at);
+        visit(turned, ptrdiff_t(size), done, now);
+    }
+}
+
+} // namespace
+
+number number_of(PyArray_Descr* dtype) {
+    if (dtype->type_num >= NPY_USERDEF)
+        return std::strcmp(dtype->typeobj->tp_name, "ml_dtypes.bfloat16") == 0 ? number::bf16 : number::none;
+    const npy_intp size = PyDataType_ELSIZE(dtype);
+    const int doublings = size == 8 ? 3 : int(size / 2);
+    switch (dtype->kind) {
+    case 'b': return number::boolean;
+    case 'i': return number(int(number::i8) + doublings);
+    case 'u': return number(int(number::u8) + doublings);
+    case 'f':
+        return size == 2 ? number::f16 : size == 4 ? number::f32 : size == 8 ? number::f64 : number::none;
+    case 'c': return size == 8 ? number::c64 : size == 16 ? number::c128 : number::none;
+    default: return number::none;
+    }
+}
+
+bool conversion::allowed() const {
+    const auto rank = [](number type) { return is_integer(type) ? 0 : type < number::c64 ? 1 : 2; };
+    return from != number::none && to != number::none && rank(from) <= rank(to);
+}
+
+bool conversion::narrows() const {
+    if (is_integer(to))
+        return !range_of(to).holds(range_of(from).least) || !range_of(to).holds(range_of(from).most);
+    return (is_integer(from) ? double(range_of(from).most) : overflow_limit(from)) > overflow_limit(to);
+}
+
+void conversion::run(const char* in, ptrdiff_t in_stride, char* out, ptrdiff_t out_stride,
+                     size_t count) const {
+    in_native_order(*this, in, in_stride, count,
+                    [&](const char* source, ptrdiff_t stride, size_t done, size_t n) {
+                        char* const target = out + ptrdiff_t(done) * out_stride;
+                        with_type(from, [&](auto from_value) {
+                            with_type(to, [&](auto to_value) {
+                                using From = decltype(from_value);
+                                using To = decltype(to_value);
+                                // Copies, so that the loop need not assume that its stores change them.
+                                const char* next = source;
+                                char* put_at = target;
+                                const ptrdiff_t step = stride, put_step = out_stride;
+                                if constexpr (kind_rank<From> <= kind_rank<To>)
+                                    for (size_t left = n; left; --left, next += step, put_at += put_step)
+                                        store(put_at, cast<To>(load<From>(next)));
+                            });
+                        });
+                    });
+}
+
+bool conversion::all_fit(const char* in, ptrdiff_t in_stride, size_t count) const {
+    bool fit = true;
+    in_native_order(*this, in, in_stride, count, [&](const char* source, ptrdiff_t stride, size_t, size_t n) {
+        with_type(from, [&](auto from_value) {
+            using From = decltype(from_value);
+            const auto refuse_any = [&](auto&& unfit) {
+                size_t i = 0;
+                while (i < n && !unfit(load<From>(source + ptrdiff_t(i) * stride))) ++i;
+                fit = fit && i == n;
+            };
+            if (!is_integer(to)) {
+                refuse_any([limit = overflow_limit(to)](From value) { return overflows(value, limit); });
+            } else if constexpr (std::is_integral_v<From>) {
+                const auto least = From(std::max(range_of(to).least, range_of(from).least)),
+                           most = From(std::min(range_of(to).most, range_of(from).most));
+                refuse_any([=](From value) { return value < least || value > most; });
+            }
+        });
+    });
+    return fit;
+}
+
+__int128 load_integer(number type, const char* at) {
+    return with_type(type, [&](auto value) -> __int128 {
+        if constexpr (kind_rank<decltype(value)> == 0) return +load<decltype(value)>(at);
+        return 0;
+    });
+}
+
+bool put_other_number(number type, PyObject* value, char* out) {
+    if (PyLong_Check(value)) {
+        int overflow = 0;
+        const long long whole = PyLong_AsLongLongAndOverflow(value, &overflow);
+        return !overflow && put(type, whole, out);
+    }
+    const PyTypeObject* const cls = Py_TYPE(value);
+    if (cls == &PyFloat32ArrType_Type) return put(type, PyArrayScalar_VAL(value, Float), out);
+    if (cls == &PyLongArrType_Type) return put(type, PyArrayScalar_VAL(value, Long), out);
+    if (cls == &PyIntArrType_Type) return put(type, PyArrayScalar_VAL(value, Int), out);
+    if (cls == &PyBoolArrType_Type) return put(type, int(PyArrayScalar_VAL(value, Bool) != 0), out);
+    if (PyFloat_Check(value)) return put(type, PyFloat_AS_DOUBLE(value), out);
+    if (!PyComplex_CheckExact(value)) return false;
+    return put(type, std::complex<double>(PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value)), out);
+}
+
+void put_any_number(number type, nb::handle described, PyObject* value, char* out) {
+    if (put_number(type, value, out)) return;
+    const nb::object built_in = hooks.as_number(value, described);
+    // The hook has checked the range, so what is left is the upper half of u64.
+    if (!put_number(type, built_in.ptr(), out)) put(type, nb::cast<u64>(built_in), out);
+}
+
+nb::object get_number(number type, const char* at) {
+    return checked(with_type(type, [&](auto zero) {
+        using T = decltype(zero);
+        const T value = load<T>(at);
+        if constexpr (std::is_same_v<T, truth>)
+            return PyBool_FromLong(value);
+        else if constexpr (std::is_same_v<T, u64>)
+            return PyLong_FromUnsignedLongLong(value);
+        else if constexpr (kind_rank<T> == 0)
+            return PyLong_FromLongLong(value);
+        else if constexpr (kind_rank<T> == 1)
+            return PyFloat_FromDouble(value);
+        else
+            return PyComplex_FromDoubles(value.real(), value.imag());
+    }));
+}
+
+} // namespace cuferry::native

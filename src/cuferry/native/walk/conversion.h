@@ -1,0 +1,91 @@
+// Numbers: between Python objects and bytes, and from one type to another.
+#pragma once
+
+#include <cmath>
+
+#include "bindings/hooks.h"
+
+namespace cuferry::native {
+
+enum class number : std::uint8_t {
+    boolean,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+    f16,
+    bf16,
+    f32,
+    f64,
+    c64,
+    c128,
+    none
+};
+
+constexpr size_t size_of(number type) {
+    constexpr size_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 1};
+    return sizes[size_t(type)];
+}
+constexpr bool is_integer(number type) { return type <= number::u64; }
+constexpr bool is_signed(number type) { return type >= number::i8 && type <= number::i64; }
+
+struct integer_range {
+    __int128 least, most;
+
+    constexpr bool holds(__int128 value) const { return least <= value && value <= most; }
+};
+
+constexpr integer_range range_of(number type, unsigned bits = 0) {
+    if (!bits) bits = type == number::boolean ? 1 : unsigned(8 * size_of(type));
+    const __int128 values = __int128(1) << bits;
+    return is_signed(type) ? integer_range{-values / 2, values / 2 - 1} : integer_range{0, values - 1};
+}
+
+/// The least magnitude that rounds to infinity in a float or complex type.
+constexpr double overflow_limit(number type) {
+    if (type == number::f16) return 65520;
+    if (type == number::bf16) return 0x1.ffp127;
+    return type == number::f32 || type == number::c64 ? 0x1.ffffffp127 : INFINITY;
+}
+
+/// `none` for a dtype that is no number that a GPU has.
+number number_of(PyArray_Descr* dtype);
+
+struct conversion {
+    number from, to;
+    bool swapped = false;
+
+    /// Within a kind, and from integer to float to complex.
+    bool allowed() const;
+    bool copies() const { return from == to && !swapped; }
+    bool narrows() const;
+    void run(const char* in, ptrdiff_t in_stride, char* out, ptrdiff_t out_stride, size_t count) const;
+    /// Whether every integer is in range, and every finite number stays finite.
+    bool all_fit(const char* in, ptrdiff_t stride, size_t count) const;
+};
+
+__int128 load_integer(number type, const char* at);
+bool put_other_number(number type, PyObject* value, char* out);
+
+/// Writes a built-in or common NumPy number that fits. It runs no Python code and changes no object, so
+/// any thread may call it while another holds the GIL for it.
+[[gnu::always_inline]] inline bool put_number(number type, PyObject* value, char* out) {
+    if (PyFloat_CheckExact(value)) {
+        const double given = PyFloat_AS_DOUBLE(value);
+        if (type == number::f32 && std::fabs(given) < overflow_limit(number::f32))
+            return store(out, float(given)), true;
+        if (type == number::f64) return store(out, given), true;
+    }
+    return put_other_number(type, value, out);
+}
+
+/// Writes any number, or throws a misfit. `described` is its type in the type tree.
+void put_any_number(number type, nb::handle described, PyObject* value, char* out);
+
+nb::object get_number(number type, const char* at);
+
+} // namespace cuferry::native

@@ -1,0 +1,132 @@
+// What the walks run: one node for each type of the type tree, which its kind in types/kinds fills in.
+#pragma once
+
+#include <vector>
+
+#include "walk/bools.h"
+#include "walk/conversion.h"
+
+namespace cuferry::native {
+
+/// Each has its file in primitives/.
+enum class primitive : std::uint8_t { number, record, pointer, run, strided };
+
+struct node;
+
+struct member {
+    nb::object name;
+    const node* type;
+    size_t offset;
+    /// The total size of the members before it, which places its column.
+    size_t before;
+    /// Where an instance of the record's class keeps it, or 0.
+    ptrdiff_t slot;
+    /// For a bit-field: its first bit within the byte at `offset`, and its width.
+    unsigned shift, width;
+    /// For a counted pointer: the member that holds its length. That member `is_count`.
+    const member* count;
+    bool is_count;
+    /// Whether an earlier member has the same count.
+    bool shares_count;
+};
+
+/// One dimension of an array on the device.
+struct axis {
+    size_t extent, stride;
+};
+
+enum class text_class : std::uint8_t { none, str, bytes };
+
+/// Nodes are never destroyed, and equal types share one, so their addresses compare as types do.
+struct node {
+    nb::object type;
+    primitive what = primitive::number;
+    size_t size = 0, align = 1;
+    bool is_finished = false, is_view = false;
+    /// Whether it has no pointer, so that its own bytes are the whole value.
+    bool flat = true;
+    /// Whether it reaches a pointer; whether any known type points to it; whether it can hold its own type
+    /// by value, through a run.
+    bool links = false, pointed = false, recursive = false;
+
+    /// If it has a dtype, NumPy sees it as an array of `item`, a number or a record, along `item_axes`.
+    const node* item = nullptr;
+    std::vector<axis> item_axes;
+    nb::object dtype;
+    /// Copies arrays of `item`, if that holds a bool.
+    const bool_copier* bools = nullptr;
+
+    /// What a fixed array, a pointer, a run or a strided array holds.
+    const node* element = nullptr;
+
+    // A number. An enum has a dict from each value to its member.
+    number scalar = number::none;
+    nb::object names;
+
+    // A record has members or, as a fixed array, axes. `cls` is the class of its host objects, or null.
+    std::vector<member> members;
+    std::vector<axis> axes;
+    nb::object cls;
+    bool tuple = false, frozen = false;
+    /// Whether every member lies in a slot or a tuple item, so that reading one runs no Python code.
+    bool direct = false;
+
+    // A run.
+    text_class text = text_class::none;
+    bool counted = false, by_column = false;
+
+    // A strided array.
+    bool fortran = false, pitched = false;
+
+    bool is_number() const { return what == primitive::number; }
+    /// Whether it is a struct or a tuple. Only their objects have identities.
+    bool has_members() const { return what == primitive::record && !element; }
+    bool is_numbers() const { return item && item->is_number(); }
+
+    PyTypeObject* host_class() const { return reinterpret_cast<PyTypeObject*>(cls.ptr()); }
+    PyArray_Descr* descr() const { return reinterpret_cast<PyArray_Descr*>(dtype.ptr()); }
+    /// Whether its members go by position, not by name.
+    bool positional() const { return host_class() == &PyTuple_Type; }
+    std::string step(const member& to) const {
+        return positional() ? subscript(size_t(&to - members.data())) : "." + text_of(to.name);
+    }
+    size_t column_bytes() const { return members.back().before + members.back().type->size; }
+};
+
+/// How many of `wanted` lie in a row from `offset` in a value of `type`; 0 if none starts there. With no
+/// `wanted`, it looks for a view or pointer. The steps that it takes are added to `path`, if there is one.
+size_t locate(const node& type, size_t offset, const node* wanted, std::string* path);
+
+/// Copies one value that NumPy holds as the device does.
+inline void copy_item(const node& type, const void* from, char* to) {
+    std::memcpy(to, from, type.size);
+    if (type.bools) type.bools->fix(to, type.size);
+}
+
+/// The value of a member in an instance of exactly the record's class, if it is `direct`. Null if unset.
+inline PyObject* peek(const node& record, const member& each, PyObject* instance) {
+    if (!record.tuple) return load<PyObject*>(reinterpret_cast<const char*>(instance) + each.slot);
+    const Py_ssize_t index = &each - record.members.data();
+    return index < PyTuple_GET_SIZE(instance) ? PyTuple_GET_ITEM(instance, index) : nullptr;
+}
+
+inline bool is_direct(const node& record, PyObject* value) {
+    return record.direct && Py_TYPE(value) == record.host_class();
+}
+
+/// Whether the members of this object are items, not attributes.
+inline bool has_items(PyObject* value) { return PyDict_Check(value) || PyArray_IsScalar(value, Void); }
+
+/// The value of a member in any object. Null if it has none.
+inline nb::object fetch(const node& record, const member& each, PyObject* value) {
+    if (is_direct(record, value)) return nb::borrow(peek(record, each, value));
+    if (const auto index = size_t(&each - record.members.data()); record.positional() && is_sequence(value))
+        return nb::borrow(index < length_of(value) ? PySequence_Fast_GET_ITEM(value, index) : nullptr);
+    PyObject* const found = (has_items(value) ? PyObject_GetItem : PyObject_GetAttr)(value, each.name.ptr());
+    if (found) return nb::steal(found);
+    if (!has_items(value) && !PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
+    PyErr_Clear();
+    return {};
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,51 @@
+#include "primitives/dispatch.h"
+
+namespace cuferry::native {
+
+bool port_list::find(const node& type, size_t offset) {
+    return with_rule(type, [&](auto rule) { return rule.find_ports(type, offset, *this); });
+}
+
+bool pack_flat_quickly(const node& type, PyObject* value, char* out) {
+    PyObject** no_ports = nullptr;
+    return pack_quickly(type, value, out, no_ports);
+}
+
+bool alike(nb::handle list) {
+    if (!is_sequence(list.ptr())) return false;
+    PyObject* const* const values = PySequence_Fast_ITEMS(list.ptr());
+    const auto count = size_t(PySequence_Fast_GET_SIZE(list.ptr()));
+    if (count < 2) return true;
+    PyObject* const first = values[0];
+    const bool arrays = PyArray_Check(first);
+    if (!arrays && (PyArray_IsScalar(first, Void) || nb::hasattr(nb::handle(first).type(), "__dlpack__")))
+        return false;
+    std::atomic<bool> same{true};
+    parallel_for(count, count < 16384 ? count : 2048, [&](size_t begin, size_t end) {
+        for (size_t i = begin; i < end; ++i) {
+            if (i + 16 < end) __builtin_prefetch(values[i + 16]);
+            if (Py_TYPE(values[i]) != Py_TYPE(first) ||
+                (arrays && (PyArray_DESCR(as_array(values[i])) != PyArray_DESCR(as_array(first)) ||
+                            PyArray_NDIM(as_array(values[i])) != PyArray_NDIM(as_array(first)))))
+                return void(same = false);
+        }
+    });
+    return same;
+}
+
+bool pack_all_quickly(const node& element, PyObject* const* values, size_t count, char* out) {
+    std::atomic<bool> done{true};
+    parallel_for(count, element.is_number() ? 32768 : 8192, [&](size_t begin, size_t end) {
+        std::memset(out + begin * element.size, 0, (end - begin) * element.size);
+        if (!done) return;
+        PyObject** no_ports = nullptr;
+        for (size_t i = begin; i < end; ++i) {
+            prefetch_ahead(element, values, i, end);
+            if (!pack_quickly(element, values[i], out + i * element.size, no_ports))
+                return void(done = false);
+        }
+    });
+    return done;
+}
+
+} // namespace cuferry::native

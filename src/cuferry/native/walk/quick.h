@@ -1,0 +1,66 @@
+// The common cases, written with no Python code and no change to any object. While one thread
+// holds the GIL for them, any number may do this at once.
+#pragma once
+
+#include "walk/arrays.h"
+
+namespace cuferry::native {
+
+/// A span or a pointer within an element, which the bulk passes fill in.
+struct port {
+    size_t offset;
+    bool is_span;
+    /// What it leads to, with what the passes need of that type at hand.
+    const node* target;
+    size_t size, align;
+    const converter* bools;
+};
+
+struct port_list {
+    /// Whether objects that are held by value have identities.
+    bool tracking;
+    std::vector<port> all = {};
+
+    /// These return false if the bulk passes cannot write the type.
+    bool find(const node& type, size_t offset);
+    bool find_inside(const node& part, size_t offset) {
+        return !(tracking && part.pointed && part.has_members()) && find(part, offset);
+    }
+    bool add(size_t offset, bool is_span, const node& target) {
+        all.push_back({offset, is_span, &target, target.size, target.align, target.bools});
+        return all.size() <= 64;
+    }
+};
+
+/// Writes the flat parts, and adds the object at each port to `found`. Padding is left as it is. False if
+/// `value` is unusual or wrong: the packer then deals with it.
+[[gnu::always_inline]] inline bool pack_quickly(const node& type, PyObject* value, char* out,
+                                                PyObject**& found);
+bool pack_flat_quickly(const node& type, PyObject* value, char* out);
+
+/// Writes the elements, with zeros for padding, and returns false if any one failed.
+bool pack_all_quickly(const node& element, PyObject* const* values, size_t count, char* out);
+
+/// Whether the items of a list or tuple have one class and, if they are arrays, one dtype and rank.
+/// False for other classes whose instances differ in type.
+bool alike(nb::handle values);
+
+/// Starts loading what a walk will soon read of `values[index]` and those after it.
+[[gnu::always_inline]] inline void prefetch_ahead(const node& element, PyObject* const* values, size_t index,
+                                                  size_t count) {
+    if (index + 16 >= count) return;
+    __builtin_prefetch(values[index + 16]);
+    __builtin_prefetch(reinterpret_cast<const char*>(values[index + 16]) + 64);
+    PyObject* const sooner = values[index + 8];
+    if (PyArray_CheckExact(sooner)) {
+        __builtin_prefetch(PyArray_DIMS(as_array(sooner)));
+    } else if (is_direct(element, sooner)) {
+        for (const member& each : element.members) __builtin_prefetch(peek(element, each, sooner));
+        if (element.flat || !is_direct(element, values[index + 4])) return;
+        for (const member& each : element.members)
+            if (PyObject* const held = each.type->is_view ? peek(element, each, values[index + 4]) : nullptr)
+                if (PyArray_CheckExact(held)) __builtin_prefetch(PyArray_DIMS(as_array(held)));
+    }
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,159 @@
+#include "primitives/dispatch.h"
+
+namespace cuferry::native {
+namespace {
+
+/// A million new objects would set off many collections, none of which could free anything.
+class collector_pause {
+public:
+    collector_pause() : was_on_(PyGC_Disable()) {}
+    ~collector_pause() {
+        if (was_on_) PyGC_Enable();
+    }
+
+private:
+    const int was_on_;
+};
+
+} // namespace
+
+reader::reader(std::shared_ptr<block> memory, address base, std::shared_ptr<layout> of, nb::handle into,
+               u64 stream)
+    : table(std::move(of)), image(std::move(memory), base, *table, stream), checker{*table, base},
+      into_(into.is_none() ? nullptr : into.ptr()) {}
+
+template <class Path>
+nb::object reader::read_one(const node& type, place where, Path&& path) {
+    const nb::object holder = checked(PyList_New(1));
+    under(path, [&] { read_to({holder.ptr(), nullptr, 0, true}, type, where, into_); });
+    drain();
+    return finish(nb::borrow(PyList_GET_ITEM(holder.ptr(), 0)));
+}
+
+nb::object reader::read_whole(const node& root, const char* head) {
+    image.need_structure();
+    const collector_pause paused;
+    head_ = head;
+    if ((tracking_ = root.links) && into_) old_pointees_ = surveyor(held).pair(*table, root, into_);
+    nb::object result = read_one(root, root.is_view ? in_head : in_frame, [&] { return table->name; });
+    if (into_) table->pointee_order = std::move(pointee_order_);
+    return result;
+}
+
+nb::object reader::read_part(const node& element, place start, nb::handle count, ptrdiff_t stride) {
+    const collector_pause paused;
+    tracking_ = element.links;
+    if (!count.is_none())
+        return finish(
+            read_list({&element, nullptr, into_, {start}, stride, nowhere}, nb::cast<size_t>(count), false));
+    image.need(start, element.size);
+    return read_one(element, start, [&] { return table->path_of(start, &element); });
+}
+
+nb::object reader::read_columns_part(const node& view, const char* head) {
+    const collector_pause paused;
+    tracking_ = view.links;
+    const contents found = checker.check(view, head, nowhere);
+    return finish(columns_rule::object_for(*this, *view.element, found, found.of ? found.of->slot : nowhere,
+                                           into_, false));
+}
+
+nb::object reader::finish(nb::object result) {
+    drain();
+    if (into_ && result.ptr() != into_) hooks.refuse_into(into_, result);
+    changes.commit();
+    return result;
+}
+
+void reader::drain() {
+    for (size_t done = 1;; ++done) {
+        if (!tasks_.empty())
+            run(tasks_.pop(), done);
+        else if (!links_.empty())
+            follow(links_.pop(), false);
+        else if (!late_links_.empty())
+            follow(late_links_.pop(), true);
+        else
+            return;
+        if (done % 65536 == 0) check_signals();
+    }
+}
+
+void reader::run(const task& next, size_t& done) {
+    const node& element = *next.element;
+    for (size_t i = 0; i < size_t(PyList_GET_SIZE(next.list)); ++i) {
+        const target to{next.list, nullptr, i, true};
+        const place where = next.first.start + place(ptrdiff_t(i) * next.step);
+        PyObject* const old =
+            next.old && i < size_t(PyTuple_GET_SIZE(next.old)) ? PyTuple_GET_ITEM(next.old, i) : nullptr;
+        under(
+            [&] {
+                return next.slot ? table->path_of(next.slot) + subscript(i) : table->path_of(where, &element);
+            },
+            [&] {
+                if (!next.first.stride) return read_to(to, element, where, old);
+                current = {next.slot, nullptr};
+                put(to, record_rule::read_members(*this, element,
+                                                  {where, next.first.stride, next.first.index + i}, old));
+            });
+        if (++done % 65536 == 0) check_signals();
+    }
+}
+
+void reader::follow(const link& pointer, bool last_resort) {
+    const node& type = *pointer.pointee;
+    const std::uint32_t* const identity =
+        type.has_members() && type.cls.is_valid() ? identity_of(type, {pointer.at}) : nullptr;
+    const bool own = pointer.of->was == form::pointees && pointer.of->element == &type;
+    if (identity && *identity) {
+        put(pointer.to, nb::borrow(object_with(*identity)));
+    } else if (identity && !own && !last_resort) {
+        // An element of something else is best read where that holds it, which may be further on.
+        return late_links_.push(pointer);
+    } else {
+        PyObject* const old = old_pointees_.empty()
+                                  ? nullptr
+                                  : old_pointee(own ? pointer.of->pointee_at(pointer.at) : no_index);
+        image.need(pointer.at, type.size);
+        target to = pointer.to;
+        to.relinked = true;
+        under([&] { return table->path_of(pointer.slot); }, [&] { read_to(to, type, pointer.at, old); });
+    }
+    if (into_ && identity && *identity) changes.meet_pointee(object_with(*identity));
+}
+
+/// The caller's object for the pointee that the walk meets next.
+PyObject* reader::old_pointee(size_t index) {
+    const size_t nth = pointee_order_.size();
+    pointee_order_.push_back(std::uint32_t(index));
+    if (index == no_index) return nullptr;
+    // Once a kernel has relinked them, the caller's objects may be those of either order.
+    if (index != (nth < table->pointee_order.size() ? table->pointee_order[nth] : nth)) table->resized = true;
+    return old_pointees_[index];
+}
+
+void reader::read_to(const target& to, const node& type, place where, PyObject* old) {
+    old = enter(type, where, old);
+    with_rule(type, [&](auto rule) CUFERRY_INLINE { rule.read(*this, to, type, where, old); });
+}
+
+std::uint32_t* reader::identity_of(const node& record, record_place where) {
+    // A kernel can make a span hold itself, so recursive types need identities too.
+    if (!record.recursive && !(tracking_ && record.pointed)) return nullptr;
+    const size_t offset = table->offset_of(where.start);
+    return where.stride ? &known_rows_[offset + where.index] : &known_.at(record, offset);
+}
+
+void reader::put(const target& to, nb::object value, PyObject* old) {
+    if (!to.fresh)
+        return changes.set_member(to.container, to.record->members[to.index], value,
+                                  value.ptr() == old && !to.relinked);
+    if (!to.record) return PyList_SET_ITEM(to.container, to.index, value.release().ptr());
+    if (to.record->tuple) return PyTuple_SET_ITEM(to.container, to.index, value.release().ptr());
+    const member& each = to.record->members[to.index];
+    if (each.slot) return store(reinterpret_cast<char*>(to.container) + each.slot, value.release().ptr());
+    if (PyObject_GenericSetAttr(to.container, each.name.ptr(), value.ptr()) != 0) throw nb::python_error();
+    held.hold(value); // A property may not keep it, and the walk may still fill it.
+}
+
+} // namespace cuferry::native

@@ -1,0 +1,132 @@
+// The walk from an image back to Python objects. It changes none of the caller's objects until it has checked
+// the whole value: what it would write into them waits in a journal.
+#pragma once
+
+#include "image/contents.h"
+#include "walk/identities.h"
+#include "walk/journal.h"
+
+namespace cuferry::native {
+
+/// Where a value goes: a member of an object or, with no `record`, an item of a list.
+struct target {
+    PyObject* container;
+    const node* record;
+    size_t index;
+    /// Whether this walk made the container.
+    bool fresh;
+    /// Whether it is a pointer, which may now hold another object than the one that takes its pointee.
+    bool relinked = false;
+};
+
+/// Wherever a function takes `old`, that is the caller's object for the value, or null. `resized` allows it
+/// to have other lengths.
+class reader {
+public:
+    /// A list that is still to be filled.
+    struct task {
+        const node* element;
+        PyObject *list, *old;
+        record_place first;
+        ptrdiff_t step;
+        place slot;
+    };
+
+    /// `into` is the object to write into, or None.
+    reader(std::shared_ptr<block> memory, address base, std::shared_ptr<layout> table, nb::handle into,
+           u64 stream);
+
+    /// The whole value. `head` is its view, if it is one.
+    nb::object read_whole(const node& root, const char* head);
+    /// Elements that lie `stride` bytes apart; with no `count`, one alone.
+    nb::object read_part(const node& element, place start, nb::handle count, ptrdiff_t stride);
+    /// Some rows of columns, as `head` describes them.
+    nb::object read_columns_part(const node& view, const char* head);
+
+    // The rest is for the primitives. reader.cpp: objects, and who points to whom.
+    void read_to(const target& to, const node& type, place where, PyObject* old);
+    /// Notes where the walk is, for errors about `old`, and returns that unless it is None.
+    PyObject* enter(const node& type, place where, PyObject* old) {
+        if (!old || old == Py_None) return nullptr;
+        return current = {where, &type}, old;
+    }
+    void put(const target& to, nb::object value, PyObject* old = nullptr);
+    void follow_later(const target& to, const node& pointee, const contents& found, place slot) {
+        links_.push({&pointee, to, found.at, slot, found.of});
+    }
+    /// Where the number of a record's object is kept, which is 0 until it has one. Null if it needs none.
+    std::uint32_t* identity_of(const node& record, record_place where);
+    std::uint32_t identify(nb::handle object) {
+        return objects_.push(object.ptr()), std::uint32_t(objects_.size());
+    }
+    PyObject* object_with(std::uint32_t identity) const { return objects_[identity - 1]; }
+    const char* view_at(place slot) const { return slot == in_head ? head_ : image.at(slot); }
+
+    // reader_elements.cpp: arrays and lists.
+    /// Elements that have a dtype, and no gaps between them.
+    nb::object read_array(const node& element, const axis* along, size_t rank, place where, PyObject* old,
+                          bool resized);
+    /// An array, or lists of objects.
+    nb::object read_along(const node& element, const axis* along, size_t rank, place where, PyObject* old,
+                          bool resized);
+    nb::object read_list(const task& elements, size_t count, bool resized);
+    /// The array that device bytes go to: `old` itself if it can take them as they are, or else a new one.
+    nb::object array_for(const node& element, const axis* along, size_t rank, PyObject* old);
+    /// The object that stands where `array` does once `old`, if it can, has taken its values.
+    nb::object settle(nb::object array, PyObject* old, bool resized);
+    bool was_resized(const contents& found, place slot) const;
+
+    const std::shared_ptr<layout> table;
+    host_copy image;
+    const view_checker checker;
+    references held;
+    journal changes{*table, image, held};
+    /// The value that is being read into one of the caller's objects.
+    origin current{in_head, nullptr};
+
+private:
+    struct link {
+        const node* pointee;
+        target to;
+        place at, slot;
+        const region* of;
+    };
+
+    template <class Path>
+    nb::object read_one(const node& type, place where, Path&& path);
+    nb::object finish(nb::object result);
+    void drain();
+    void run(const task& elements, size_t& done);
+    void follow(const link& pointer, bool last_resort);
+    PyObject* old_pointee(size_t index);
+    nb::object new_list(size_t count, PyObject*& old, bool resized);
+    nb::object settle_list(nb::object list, PyObject* old);
+
+    PyObject* const into_;
+    const char* head_ = nullptr;
+    /// Whether the value has pointers, so that its objects have identities.
+    bool tracking_ = false;
+
+    fifo<task> tasks_;
+    fifo<link> links_, late_links_;
+    identities known_;
+    /// The identities of elements of columns.
+    sparse_index known_rows_;
+    buffer<PyObject*> objects_;
+    std::vector<PyObject*> old_pointees_;
+    std::vector<std::uint32_t> pointee_order_;
+    array_maker arrays_;
+};
+
+/// Whether elements come back as objects in lists, not in an array.
+inline bool as_objects(const node& element, form was, PyObject* old) {
+    if (!element.item) return true;
+    if (!element.item->cls.is_valid()) return false;
+    if (old && (PyArray_Check(old) || is_sequence(old))) return is_sequence(old);
+    return was != form::array && was != form::table;
+}
+
+/// The array that was lent to a view of rank 1 or 2, or the part of it that a kernel left.
+nb::object lent_array(const node& view, const contents& found, size_t rank);
+
+} // namespace cuferry::native
