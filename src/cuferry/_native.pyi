@@ -159,6 +159,28 @@ class Node:
         """
     def as_strided(self, element: Node, fortran: bool = False, pitched: bool = False) -> None:
         """A `cuferry::matrix` of flat elements."""
+    def as_choice(
+        self,
+        tag_offset: int,
+        tag_size: int,
+        arms: Sequence[tuple[Node, int] | None],
+        select: Callable[[Any], int] | None = None,
+    ) -> None:
+        """One of several arms. The tag, an unsigned integer of `tag_size` bytes, is the index of the arm.
+
+        An arm is a node and its offset, or None, which stands for the host value None. Bytes that the arm
+        does not use are packed as zeros, so with None first an absent value is all zeros. `T | None` is
+        `as_choice(T.size, 1, [None, (nodes[T], 0)])`.
+
+        None goes to the first empty arm. Any other object goes to the only arm that has a node, or to the one
+        whose index `select` gives. `select` may raise as a hook does, and is also asked about the objects of
+        `into=`: one that belongs to another arm than the device has is replaced.
+
+        It is flat if its arms are, but has no dtype, and nor may a record that holds it. Many of them come
+        from a list or tuple, and come back as a list; blank ones are zeros. An arm adds no step to a path.
+        A tag that names no arm is an ImageError. An update may empty it or change a flat arm; the views in an
+        arm keep their lengths as any do, and those of an arm that was never there have none.
+        """
 
 def new_node(type: Type, size: int, align: int) -> Node: ...
 def finish_nodes(nodes: list[Node]) -> None:

@@ -1,6 +1,7 @@
 // The one place that goes from a node to its rule. -Werror=switch refuses a primitive that is left out.
 #pragma once
 
+#include "primitives/choice.h"
 #include "primitives/number.h"
 #include "primitives/pointer.h"
 #include "primitives/record.h"
@@ -20,6 +21,7 @@ template <class Visit>
     case primitive::pointer: return visit(pointer_rule{});
     case primitive::run: return type.by_column ? visit(columns_rule{}) : visit(run_rule{});
     case primitive::strided: return visit(strided_rule{});
+    case primitive::choice: return visit(choice_rule{});
     }
     __builtin_unreachable();
 }
@@ -41,6 +43,7 @@ inline void bind_rules(nb::class_<node>& nodes) {
     pointer_rule::bind(nodes);
     run_rule::bind(nodes);
     strided_rule::bind(nodes);
+    choice_rule::bind(nodes);
 }
 
 [[gnu::always_inline]] inline bool pack_quickly(const node& type, PyObject* value, char* out,

@@ -9,7 +9,7 @@
 namespace cuferry::native {
 
 /// Each has its file in primitives/.
-enum class primitive : std::uint8_t { number, record, pointer, run, strided };
+enum class primitive : std::uint8_t { number, record, pointer, run, strided, choice };
 
 struct node;
 
@@ -33,6 +33,12 @@ struct member {
 /// One dimension of an array on the device.
 struct axis {
     size_t extent, stride;
+};
+
+/// One alternative of a choice. With no `type` it is empty.
+struct arm {
+    const node* type = nullptr;
+    size_t offset = 0;
 };
 
 enum class text_class : std::uint8_t { none, str, bytes };
@@ -77,6 +83,11 @@ struct node {
 
     // A strided array.
     bool fortran = false, pitched = false;
+
+    // A choice. Its tag is the index of an arm, which `select`, if it is there, gives for a host object.
+    std::vector<arm> arms;
+    size_t tag_offset = 0, tag_size = 0;
+    nb::object select;
 
     bool is_number() const { return what == primitive::number; }
     /// Whether it is a struct or a tuple. Only their objects have identities.

@@ -1,0 +1,133 @@
+// A choice: a tag, and the one of several arms that it names. An arm is a value at an offset, or nothing.
+#pragma once
+
+#include "primitives/rule.h"
+
+namespace cuferry::native {
+
+struct choice_rule {
+    static constexpr bool is_view = false;
+
+    static void bind(nb::class_<node>& nodes) {
+        nodes.def("as_choice", &define, "tag_offset"_a, "tag_size"_a, "arms"_a, "select"_a = nb::none());
+    }
+
+    static void define(node& self, size_t tag_offset, size_t tag_size,
+                       const std::vector<std::optional<std::pair<const node*, size_t>>>& arms,
+                       std::optional<nb::callable> select) {
+        self.what = primitive::choice;
+        self.tag_offset = tag_offset, self.tag_size = tag_size;
+        if (select) self.select = *select;
+        size_t filled = 0;
+        bool fits = tag_size && tag_size <= 8 && tag_offset + tag_size <= self.size &&
+                    (tag_size == 8 || arms.size() <= u64(1) << 8 * tag_size);
+        for (const auto& given : arms) {
+            const arm& each = self.arms.emplace_back(given ? arm{given->first, given->second} : arm{});
+            if (!each.type) continue;
+            const size_t end = each.offset + each.type->size;
+            fits = fits && end <= self.size && (end <= tag_offset || tag_offset + tag_size <= each.offset);
+            ++filled;
+        }
+        if (!fits) throw nb::value_error("the tag and the arms of a choice must lie apart, and within it");
+        if (filled != 1 && !select) throw nb::value_error("a choice among several values needs `select`");
+    }
+
+    template <class Visit>
+    static void for_each_part(const node& choice, Visit&& visit) {
+        for (const arm& each : choice.arms)
+            if (each.type) visit(*each.type);
+    }
+
+    /// It may be flat, but it never has a dtype.
+    static void finish(node& choice) {
+        for_each_part(choice, [&](const node& part) { choice.flat &= finished(part).flat; });
+    }
+
+    /// The tag is not at hand, so any arm will do.
+    static size_t locate(const node& choice, size_t offset, const node* wanted, std::string* path) {
+        const size_t steps = path ? path->size() : 0;
+        for (const arm& each : choice.arms) {
+            if (!each.type || offset - each.offset >= each.type->size) continue;
+            if (const size_t room = native::locate(*each.type, offset - each.offset, wanted, path))
+                return room;
+            if (path) path->resize(steps);
+        }
+        return 0;
+    }
+
+    /// The tag for a host object, if that takes no Python code; or else the number of arms.
+    static size_t known_tag(const node& choice, PyObject* value) {
+        const auto first = [&](bool filled) {
+            const auto wanted = [&](const arm& each) { return bool(each.type) == filled; };
+            return size_t(std::find_if(choice.arms.begin(), choice.arms.end(), wanted) - choice.arms.begin());
+        };
+        if (value == Py_None && first(false) < choice.arms.size()) return first(false);
+        return choice.select.is_valid() ? choice.arms.size() : first(true);
+    }
+
+    static size_t tag_for(const node& choice, PyObject* value) {
+        if (const size_t tag = known_tag(choice, value); tag < choice.arms.size()) return tag;
+        const auto tag = nb::cast<size_t>(hook{choice.select}(value));
+        if (tag >= choice.arms.size()) throw std::logic_error("`select` named no arm");
+        return tag;
+    }
+
+    /// Like padding, the bytes that the arm leaves are zero already.
+    static void pack(packer& out, const node& choice, PyObject* value, place where) {
+        const size_t tag = tag_for(choice, value);
+        std::memcpy(out.at(where + choice.tag_offset), &tag, choice.tag_size);
+        if (const arm& chosen = choice.arms[tag]; chosen.type)
+            out.write(*chosen.type, value, where + chosen.offset);
+    }
+
+    [[gnu::noinline]] static bool pack_quickly(const node& choice, PyObject* value, char* out,
+                                               PyObject**& found) {
+        const size_t tag = known_tag(choice, value);
+        if (tag == choice.arms.size()) return false;
+        std::memcpy(out + choice.tag_offset, &tag, choice.tag_size);
+        const arm& chosen = choice.arms[tag];
+        return !chosen.type || native::pack_quickly(*chosen.type, value, out + chosen.offset, found);
+    }
+
+    /// The bulk passes need every element to have the same ports.
+    static bool find_ports(const node& choice, size_t offset, port_list& ports) {
+        return choice.flat && std::all_of(choice.arms.begin(), choice.arms.end(), [&](const arm& each) {
+                   return !each.type || ports.find_inside(*each.type, offset + each.offset);
+               });
+    }
+
+    static void pack_cell(packer&, const node& choice, const column&, size_t, place) { refuse_cells(choice); }
+
+    static u64 tag_in(const node& choice, const char* bytes) {
+        u64 tag = 0;
+        std::memcpy(&tag, bytes + choice.tag_offset, choice.tag_size);
+        return tag;
+    }
+
+    static void read(reader& in, const target& to, const node& choice, place where, PyObject* old) {
+        const u64 tag = tag_in(choice, in.image.at(where));
+        if (tag >= choice.arms.size())
+            throw misfit{"its tag is " + std::to_string(tag) + ", but those of " + text_of(choice.type) +
+                             " go from 0 to " + std::to_string(choice.arms.size() - 1) +
+                             ". A kernel must assign it as a whole.",
+                         "ImageError"};
+        const arm& chosen = choice.arms[tag];
+        if (!chosen.type) return in.put(to, nb::none());
+        // An object of another arm is replaced.
+        in.read_to(to, *chosen.type, where + chosen.offset,
+                   old && tag_for(choice, old) == tag ? old : nullptr);
+    }
+
+    static void survey(surveyor& walk, const node& choice, PyObject* value) {
+        if (const arm& chosen = choice.arms[tag_for(choice, value)]; chosen.type)
+            walk.visit(*chosen.type, value);
+    }
+
+    static void trace(current_views& all, const node& choice, place where) {
+        const u64 tag = tag_in(choice, all.bytes_at(where));
+        if (tag < choice.arms.size() && choice.arms[tag].type)
+            all.trace(*choice.arms[tag].type, where + choice.arms[tag].offset);
+    }
+};
+
+} // namespace cuferry::native
