@@ -46,6 +46,29 @@ def test_enumerators_are_compared(module):
         module.globals["chosen"] = cf.to_device([Phase.GAS])
 
 
+def test_one_member_of_another_enum_is_compared():
+    module = cf.Module("""
+    enum Phase { SOLID, GAS };
+    struct Cell { Phase phase; Phase bits : 2; };
+    __device__ Phase chosen;
+    __global__ void put(Phase p, Cell c, int* out) { *out = p == GAS; }""")
+    out, own, cell = cf.zeros(cf.i32, 1), module.types["Phase"], module.types["Cell"]
+    for right in (own.GAS, 1, enum.IntEnum("State", {"kSolid": 0, "kGas": 1}).kGas):
+        out[:] = 0
+        module.put(right, cell(right, right), out, threads=1)
+        assert out[0] == 1
+    for wrong in (
+        lambda: module.put(Phase.GAS, cell(), out, threads=1),
+        lambda: module.put(0, cell(Phase.GAS), out, threads=1),
+        lambda: module.globals.__setitem__("chosen", Phase.GAS),
+        lambda: cf.to_device(cell(0, Phase.GAS)),
+        lambda: cf.to_device([cell(Phase.GAS)] * 50_000),
+        lambda: cf.to_device([Phase.GAS], cf.Vec[own]),
+    ):
+        with pytest.raises(cf.Error, match="of another enum: Phase::SOLID is 0 here"):
+            wrong()
+
+
 def test_an_enum_that_means_the_same_passes(module):
     for own in (module.types["Phase"], enum.IntEnum("State", {"kSolid": 0, "kGas": 1, "kPlasma": 2})):
         there = cf.to_device([own(0)])

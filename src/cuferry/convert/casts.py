@@ -14,7 +14,9 @@ import numpy as np
 
 from .. import _native
 from ..errors import DeclarationError
+from ..types.declare.annotations import resolve
 from ..types.declare.dtypes import type_of
+from ..types.enumerators import clash
 from ..types.lowering import Axes, item_of, scalar_of
 from ..types.scalars import C128, CHAR, F64, U8
 from ..types.tree import Enum, Scalar, Struct, Type
@@ -57,6 +59,8 @@ def as_number(value: Any, type: Scalar | Enum) -> int | float | complex:
         value = value[()]
     elif isinstance(value, _native.Handle) and given._is_number():
         value = given.to_host()
+    if isinstance(type, Enum) and isinstance(value, enum.Enum) and isinstance(value, int):
+        _require_same_meanings(type, value)
     rank = _rank_of(value)
     if rank is None or rank > _RANKS[scalar.kind]:
         fix = {1: "Round it with int(), or use a float type.", 2: "Take its .real, or use a complex type."}
@@ -76,6 +80,16 @@ def as_number(value: Any, type: Scalar | Enum) -> int | float | complex:
     if not small and _overflows(np.asarray(value if isinstance(value, np.generic) else plain), scalar):
         raise _too_large(value, type)
     return plain
+
+
+def _require_same_meanings(wanted: Enum, value: enum.Enum) -> None:
+    own = resolve(value.__class__)
+    if isinstance(own, Enum) and (problem := clash(wanted, own)):
+        raise misfit(
+            f"expected {wanted}, found {value!r} of another enum: "
+            f"{problem.words(wanted, 'here', 'in that one')}. "
+            "Give a member of the expected enum, which a module has in its `types`."
+        )
 
 
 def _too_large(value: Any, type: Scalar | Enum, path: str = "") -> Exception:

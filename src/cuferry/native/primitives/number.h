@@ -14,7 +14,9 @@ struct number_rule {
             self.what = primitive::number;
             self.dtype = std::move(dtype);
             self.scalar = number_of(self.descr());
-            if (names) self.names = *names;
+            if (!names) return;
+            self.names = *names;
+            if (names->size()) self.enum_class = Py_TYPE(names->values()[0].ptr());
         };
         nodes.def("as_number", define, "dtype"_a, "names"_a = nb::none());
     }
@@ -25,11 +27,14 @@ struct number_rule {
     static size_t locate(const node&, size_t, const node*, std::string*) { return 0; }
 
     static void pack(packer& out, const node& type, PyObject* value, place where) {
-        put_any_number(type.scalar, type.type, value, out.at(where));
+        put_any(type, value, out.at(where));
+    }
+    static void put_any(const node& type, PyObject* value, char* out) {
+        if (!put_own_number(type, value, out)) put_converted(type.scalar, type.type, value, out);
     }
     [[gnu::always_inline]] static bool pack_quickly(const node& type, PyObject* value, char* out,
                                                     PyObject**&) {
-        return put_number(type.scalar, value, out);
+        return put_own_number(type, value, out);
     }
     static bool find_ports(const node&, size_t, port_list&) { return true; }
     static void pack_cell(packer& out, const node& type, const column& cells, size_t row, place where) {
@@ -38,7 +43,7 @@ struct number_rule {
 
     static void pack_bits(const member& field, PyObject* value, char* out) {
         char bytes[8];
-        put_any_number(field.type->scalar, field.type->type, value, bytes);
+        put_any(*field.type, value, bytes);
         const __int128 whole = load_integer(field.type->scalar, bytes);
         if (!range_of(field.type->scalar, field.width).holds(whole))
             throw misfit{text_of(value) + " does not fit in a bit-field of " + std::to_string(field.width) +

@@ -118,8 +118,7 @@ struct record_rule {
             if (each.is_count) continue;
             const node& type = *each.type;
             PyObject* const seen = direct ? peek(record, each, value) : nullptr;
-            if (seen && type.is_number() && !each.width &&
-                put_number(type.scalar, seen, out.at(where.of(each))))
+            if (seen && type.is_number() && !each.width && put_own_number(type, seen, out.at(where.of(each))))
                 continue;
             const nb::object held = seen ? nb::borrow(seen) : fetch(record, each, value);
             under([&] { return record.step(each); },

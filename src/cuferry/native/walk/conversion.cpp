@@ -220,8 +220,7 @@ bool put_other_number(number type, PyObject* value, char* out) {
     return put(type, std::complex<double>(PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value)), out);
 }
 
-void put_any_number(number type, nb::handle described, PyObject* value, char* out) {
-    if (put_number(type, value, out)) return;
+void put_converted(number type, nb::handle described, PyObject* value, char* out) {
     const nb::object built_in = hooks.as_number(value, described);
     // The hook has checked the range, so what is left is the upper half of u64.
     if (!put_number(type, built_in.ptr(), out)) put(type, nb::cast<u64>(built_in), out);

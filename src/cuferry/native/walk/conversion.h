@@ -83,8 +83,8 @@ bool put_other_number(number type, PyObject* value, char* out);
     return put_other_number(type, value, out);
 }
 
-/// Writes any number, or throws a misfit. `described` is its type in the type tree.
-void put_any_number(number type, nb::handle described, PyObject* value, char* out);
+/// Writes any number by way of Python, or throws a misfit. `described` is its type in the type tree.
+void put_converted(number type, nb::handle described, PyObject* value, char* out);
 
 nb::object get_number(number type, const char* at);
 

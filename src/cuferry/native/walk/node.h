@@ -68,6 +68,8 @@ struct node {
     // A number. An enum has a dict from each value to its member.
     number scalar = number::none;
     nb::object names;
+    /// The class of those names.
+    PyTypeObject* enum_class = nullptr;
 
     // A record has members or, as a fixed array, axes. `cls` is the class of its host objects, or null.
     std::vector<member> members;
@@ -119,6 +121,12 @@ inline PyObject* peek(const node& record, const member& each, PyObject* instance
     if (!record.tuple) return load<PyObject*>(reinterpret_cast<const char*>(instance) + each.slot);
     const Py_ssize_t index = &each - record.members.data();
     return index < PyTuple_GET_SIZE(instance) ? PyTuple_GET_ITEM(instance, index) : nullptr;
+}
+
+/// Writes a number as `put_number` does, unless it may be of another enum, whose names Python must compare.
+[[gnu::always_inline]] inline bool put_own_number(const node& type, PyObject* value, char* out) {
+    if (type.enum_class && Py_TYPE(value) != type.enum_class && !PyLong_CheckExact(value)) return false;
+    return put_number(type.scalar, value, out);
 }
 
 inline bool is_direct(const node& record, PyObject* value) {
