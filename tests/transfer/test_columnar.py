@@ -209,3 +209,11 @@ def test_arrow_tensors_keep_their_shape():
     assert_array_equal(
         round_trip(pa.FixedShapeTensorArray.from_numpy_ndarray(blocks)[1:]), blocks[1:], strict=True
     )
+
+
+def test_a_table_of_one_type_is_a_matrix():
+    frame = pytest.importorskip("polars").DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]})
+    for type in (cf.Matrix[cf.f32], cf.Vec[cf.float2]):
+        assert round_trip(frame, type).tolist() == [[1, 3], [2, 4]]
+    with pytest.raises(cf.ConversionError, match="to_numpy"):
+        cf.to_device(frame.cast({"a": int}), cf.Matrix[cf.f32])

@@ -67,9 +67,17 @@ def as_source(value: Any, element: Type, rank: int) -> Any:
     tree = _tree(value)
     if rank == 1 and not is_flat(element):
         return Cells((length_of(tree),), _cells(tree, element))
-    if rank == 2 and isinstance(tree, Records) and not isinstance(item_of(element)[0], Struct):
-        raise misfit("a matrix takes no table, whose columns may differ in type. Call .to_numpy() on it.")
+    item, axes = item_of(element)
+    if rank + len(axes) == 2 and isinstance(tree, Records) and not isinstance(item, Struct):
+        tree = _side_by_side(tree)
     return _array(tree, element, rank)
+
+
+def _side_by_side(table: Records) -> Array:
+    columns = [each for each in table.columns.values() if isinstance(each, np.ndarray) and each.ndim == 1]
+    if len(columns) != len(table.columns) or len({each.dtype for each in columns}) != 1:
+        raise misfit("a matrix takes no table whose columns differ in type. Call .to_numpy() on it.")
+    return np.column_stack(columns)
 
 
 def as_columns(value: Any, struct: Struct) -> dict[str, Any]:
