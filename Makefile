@@ -40,7 +40,7 @@ test-sanitize: install
 	$(REBUILD) -C cmake.define.CUFERRY_SANITIZE=ON -C build-dir=build/sanitize
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:handle_segv=0 PYTHONMALLOC=malloc \
-	CUFERRY_BACKEND=cpu $(PYTEST) --capture=sys $(or $(TESTS),tests/transfer); \
+	CUFERRY_BACKEND=cpu $(PYTEST) $(QUICK) --capture=sys $(or $(TESTS),tests/transfer); \
 	status=$$?; $(REBUILD) --quiet && exit $$status
 
 bench: install-gpu

@@ -86,6 +86,9 @@ def test_threads_can_import_a_folder_and_its_modules_at_once(folder):
 
 
 @pytest.mark.thorough
+@pytest.mark.skipif(
+    Path(sys.prefix).name != ".venv", reason="about the environment that `make install` makes"
+)
 def test_all_that_the_dev_extra_installs_can_be_imported():
     project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
