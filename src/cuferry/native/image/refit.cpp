@@ -152,7 +152,7 @@ private:
     }
 
     void move_bytes(place from, address to, size_t bytes) {
-        if (from < in_frame) return plan_.add_pieces(packed_, from, bytes, to);
+        if (from < in_frame) return plan_.add_pieces(packed_, next_piece_, from, bytes, to);
         plan_.pieces_.push({to - plan_.base_, bytes, bytes_at(from), nullptr});
     }
 
@@ -191,6 +191,7 @@ private:
     /// For the regions of the frame, and then for those of the flat segment.
     std::vector<site> sites_;
     std::vector<address> pointees_;
+    size_t next_piece_ = 0;
     /// Copies, in which places become addresses.
     char* const frame_;
     char head_[packing::head_bytes];
@@ -248,10 +249,11 @@ void refit::match(const layout& fresh, const loan& ours, place slot) {
     loans_.push_back({slot, &ours, view->index});
 }
 
-/// Sends some bytes of a packing's flat segment to an address.
-void refit::add_pieces(const packing& fresh, size_t offset, size_t bytes, address to) {
-    const piece* each = std::partition_point(fresh.pieces.begin(), fresh.pieces.end(),
-                                             [&](const piece& one) { return one.end() <= offset; });
+/// Sends some bytes of a packing's flat segment to an address. Calls come in the order of their offsets, and
+/// `next` is the first piece that a later one may need.
+void refit::add_pieces(const packing& fresh, size_t& next, size_t offset, size_t bytes, address to) {
+    while (next < fresh.pieces.size() && fresh.pieces[next].end() <= offset) ++next;
+    const piece* each = fresh.pieces.begin() + next;
     for (; each != fresh.pieces.end() && each->offset < offset + bytes; ++each) {
         const size_t begin = std::max(each->offset, offset), from = begin - each->offset;
         piece share{to - base_ + (begin - offset), std::min(each->end(), offset + bytes) - begin,

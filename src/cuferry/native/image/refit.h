@@ -57,7 +57,7 @@ private:
 
     site match(const layout& fresh, const region& ours, place slot);
     void match(const layout& fresh, const loan& ours, place slot);
-    void add_pieces(const packing& fresh, size_t offset, size_t bytes, address to);
+    void add_pieces(const packing& fresh, size_t& next, size_t offset, size_t bytes, address to);
     char* scratch(size_t bytes) { return memory_.emplace_back().extend(bytes); }
     [[noreturn]] void refuse_shared(address at) const;
     void update_loans(layout& table) const;

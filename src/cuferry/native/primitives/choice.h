@@ -104,7 +104,8 @@ struct choice_rule {
         return tag;
     }
 
-    static void read(reader& in, const target& to, const node& choice, place where, PyObject* old) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& choice, place where,
+                                       PyObject* old) {
         const u64 tag = tag_in(choice, in.image.at(where));
         if (tag >= choice.arms.size())
             throw misfit{"its tag is " + std::to_string(tag) + ", but those of " + text_of(choice.type) +

@@ -42,7 +42,8 @@ struct pointer_rule {
         return found;
     }
 
-    static void read(reader& in, const target& to, const node& type, place slot, PyObject*) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& type, place slot,
+                                       PyObject*) {
         const auto pointee = load<address>(in.image.at(slot));
         if (!pointee) return in.put(to, nb::none());
         in.follow_later(to, *type.element, check(in.checker, type, pointee), slot);

@@ -47,8 +47,11 @@ struct record_rule {
             each.name = nb::steal(interned);
             each.type = type, each.offset = offset, each.shift = shift, each.width = width;
             each.before = std::exchange(before, before + type->size);
-            each.slot = cls && !self.tuple ? slot_of(self, each.name) : 0;
-            self.direct = self.direct && (self.tuple || each.slot);
+            const size_t index = size_t(&each - self.members.data());
+            each.slot = self.tuple ? ptrdiff_t(offsetof(PyTupleObject, ob_item) + index * sizeof(PyObject*))
+                        : cls      ? slot_of(self, each.name)
+                                   : 0;
+            self.direct = self.direct && each.slot;
             if (!count) continue;
             each.count = &self.members.at(*count);
             each.shares_count = std::exchange(self.members[*count].is_count, true);
@@ -72,7 +75,10 @@ struct record_rule {
     }
 
     static void finish(node& record) {
-        for (const member& each : record.members) record.flat &= finished(*each.type).flat;
+        for (member& each : record.members) {
+            record.flat &= finished(*each.type).flat;
+            if (!each.width && !each.type->enum_class) each.scalar = each.type->scalar;
+        }
         if (record.dtype.is_valid()) record.item = &record, record.bools = bool_copier::of(record);
     }
 
@@ -108,7 +114,7 @@ struct record_rule {
         if (record.recursive) out.descend_into(record, value);
         const nb::handle cls = nb::handle(value).type();
         const bool usual =
-            (cls.is(record.cls) && has_length_of(record, value)) ||
+            (cls.is(record.cls) && (!record.tuple || is_direct(record, value))) ||
             (out.accepted.first == &record && cls.is(out.accepted.second)) ||
             (PyDict_CheckExact(value) && size_t(PyDict_GET_SIZE(value)) == record.members.size());
         nb::object stand_in;
@@ -117,8 +123,8 @@ struct record_rule {
         for (const member& each : record.members) {
             if (each.is_count) continue;
             const node& type = *each.type;
-            PyObject* const seen = direct ? peek(record, each, value) : nullptr;
-            if (seen && type.is_number() && !each.width && put_own_number(type, seen, out.at(where.of(each))))
+            PyObject* const seen = direct ? peek(each, value) : nullptr;
+            if (seen && each.scalar != number::none && put_number(each.scalar, seen, out.at(where.of(each))))
                 continue;
             const nb::object held = seen ? nb::borrow(seen) : fetch(record, each, value);
             under([&] { return record.step(each); },
@@ -131,10 +137,6 @@ struct record_rule {
                   });
         }
         out.lineage = outer;
-    }
-
-    static bool has_length_of(const node& record, PyObject* instance) {
-        return !record.tuple || size_t(PyTuple_GET_SIZE(instance)) == record.members.size();
     }
 
     static void pack_count(packer& out, const member& run, size_t count, record_place where) {
@@ -153,10 +155,13 @@ struct record_rule {
 
     [[gnu::noinline]] static bool pack_quickly(const node& record, PyObject* value, char* out,
                                                PyObject**& found) {
-        if (!is_direct(record, value) || !has_length_of(record, value)) return false;
+        if (!is_direct(record, value)) return false;
         for (const member& each : record.members) {
-            PyObject* const held = peek(record, each, value);
-            if (!held || each.width || !native::pack_quickly(*each.type, held, out + each.offset, found))
+            PyObject* const held = peek(each, value);
+            if (!held) return false;
+            if (each.scalar != number::none
+                    ? !put_number(each.scalar, held, out + each.offset)
+                    : each.width || !native::pack_quickly(*each.type, held, out + each.offset, found))
                 return false;
         }
         return true;
@@ -183,7 +188,8 @@ struct record_rule {
         }
     }
 
-    static void read(reader& in, const target& to, const node& record, place where, PyObject* old) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& record, place where,
+                                       PyObject* old) {
         if (record.item && old && PyArray_Check(old))
             return in.put(to, in.read_array(record, nullptr, 0, where, old, false), old);
         if (record.cls.is_valid()) return in.put(to, read_members(in, record, {where}, old), old);
@@ -335,7 +341,8 @@ struct array_rule {
         array.item ? copy_item(array, cells.cells + row * array.size, out.at(where)) : refuse_cells(array);
     }
 
-    static void read(reader& in, const target& to, const node& array, place where, PyObject* old) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& array, place where,
+                                       PyObject* old) {
         if (!array.cls.is_valid() || (old && !PyTuple_Check(old)))
             return in.put(
                 to, in.read_along(*array.element, array.axes.data(), array.axes.size(), where, old, false),

@@ -144,8 +144,8 @@ struct run_rule : view_rule {
         return found;
     }
 
-    static void read(reader& in, const target& to, const node& run, place slot, PyObject* old,
-                     size_t count = uncounted) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& run, place slot,
+                                       PyObject* old, size_t count = uncounted) {
         in.put(to, object_for(in, run, slot, old, count), old);
     }
 
@@ -264,7 +264,8 @@ struct columns_rule : view_rule {
         return found;
     }
 
-    static void read(reader& in, const target& to, const node& view, place slot, PyObject* old) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& view, place slot,
+                                       PyObject* old) {
         const contents found = check(in.checker, view, in.view_at(slot), slot, uncounted);
         in.put(to, object_for(in, *view.element, found, slot, old, old && in.was_resized(found, slot)), old);
     }

@@ -106,7 +106,8 @@ struct strided_rule : view_rule {
                     ", and its strides describe no block of the matrix that is there");
     }
 
-    static void read(reader& in, const target& to, const node& view, place slot, PyObject* old) {
+    [[gnu::noinline]] static void read(reader& in, const target& to, const node& view, place slot,
+                                       PyObject* old) {
         const contents found = check(in.checker, view, in.view_at(slot), slot, uncounted);
         in.put(to,
                found.lent ? lent_array(view, found, 2)

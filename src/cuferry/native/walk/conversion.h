@@ -39,7 +39,7 @@ struct integer_range {
     constexpr bool holds(__int128 value) const { return least <= value && value <= most; }
 };
 
-constexpr integer_range range_of(number type, unsigned bits = 0) {
+[[gnu::always_inline]] constexpr integer_range range_of(number type, unsigned bits = 0) {
     if (!bits) bits = type == number::boolean ? 1 : unsigned(8 * size_of(type));
     const __int128 values = __int128(1) << bits;
     return is_signed(type) ? integer_range{-values / 2, values / 2 - 1} : integer_range{0, values - 1};
@@ -74,7 +74,7 @@ bool put_other_number(number type, PyObject* value, char* out);
 /// Writes a built-in or common NumPy number that fits. It runs no Python code and changes no object, so
 /// any thread may call it while another holds the GIL for it.
 [[gnu::always_inline]] inline bool put_number(number type, PyObject* value, char* out) {
-    if (PyFloat_CheckExact(value)) {
+    if (__builtin_expect(PyFloat_CheckExact(value), 1)) {
         const double given = PyFloat_AS_DOUBLE(value);
         if (type == number::f32 && std::fabs(given) < overflow_limit(number::f32))
             return store(out, float(given)), true;

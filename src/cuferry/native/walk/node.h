@@ -19,8 +19,11 @@ struct member {
     size_t offset;
     /// The total size of the members before it, which places its column.
     size_t before;
-    /// Where an instance of the record's class keeps it, or 0.
+    /// Where an instance of the record's class keeps it, as a slot or a tuple's item; or 0.
     ptrdiff_t slot;
+    /// Its type, if that is a number but no enum or bit-field. The busiest loops then need not look at the
+    /// node.
+    number scalar = number::none;
     /// For a bit-field: its first bit within the byte at `offset`, and its width.
     unsigned shift, width;
     /// For a counted pointer: the member that holds its length. That member `is_count`.
@@ -116,11 +119,10 @@ inline void copy_item(const node& type, const void* from, char* to) {
     if (type.bools) type.bools->fix(to, type.size);
 }
 
-/// The value of a member in an instance of exactly the record's class, if it is `direct`. Null if unset.
-inline PyObject* peek(const node& record, const member& each, PyObject* instance) {
-    if (!record.tuple) return load<PyObject*>(reinterpret_cast<const char*>(instance) + each.slot);
-    const Py_ssize_t index = &each - record.members.data();
-    return index < PyTuple_GET_SIZE(instance) ? PyTuple_GET_ITEM(instance, index) : nullptr;
+/// Whether an object is of exactly the record's class, and has a slot for each member.
+inline bool is_direct(const node& record, PyObject* value) {
+    return record.direct && Py_TYPE(value) == record.host_class() &&
+           (!record.tuple || size_t(PyTuple_GET_SIZE(value)) == record.members.size());
 }
 
 /// Writes a number as `put_number` does, unless it may be of another enum, whose names Python must compare.
@@ -129,8 +131,9 @@ inline PyObject* peek(const node& record, const member& each, PyObject* instance
     return put_number(type.scalar, value, out);
 }
 
-inline bool is_direct(const node& record, PyObject* value) {
-    return record.direct && Py_TYPE(value) == record.host_class();
+/// The value of a member in such an object. Null if it is unset.
+inline PyObject* peek(const member& each, PyObject* instance) {
+    return load<PyObject*>(reinterpret_cast<const char*>(instance) + each.slot);
 }
 
 /// Whether the members of this object are items, not attributes.
@@ -138,7 +141,7 @@ inline bool has_items(PyObject* value) { return PyDict_Check(value) || PyArray_I
 
 /// The value of a member in any object. Null if it has none.
 inline nb::object fetch(const node& record, const member& each, PyObject* value) {
-    if (is_direct(record, value)) return nb::borrow(peek(record, each, value));
+    if (is_direct(record, value)) return nb::borrow(peek(each, value));
     if (const auto index = size_t(&each - record.members.data()); record.positional() && is_sequence(value))
         return nb::borrow(index < length_of(value) ? PySequence_Fast_GET_ITEM(value, index) : nullptr);
     PyObject* const found = (has_items(value) ? PyObject_GetItem : PyObject_GetAttr)(value, each.name.ptr());

@@ -44,8 +44,7 @@ bool packer::walk(PyObject* value, const std::vector<link>& seeds) {
     while (!links_.empty()) {
         if (follow_in_bulk()) continue;
         if (const link* soon = links_.peek(6); soon && is_direct(*soon->target, soon->object))
-            for (const member& each : soon->target->members)
-                __builtin_prefetch(peek(*soon->target, each, soon->object));
+            for (const member& each : soon->target->members) __builtin_prefetch(peek(each, soon->object));
         if (const link* later = links_.peek(12)) __builtin_prefetch(later->object);
         follow(links_.pop());
         drain_tasks();

@@ -55,10 +55,10 @@ bool alike(nb::handle values);
     if (PyArray_CheckExact(sooner)) {
         __builtin_prefetch(PyArray_DIMS(as_array(sooner)));
     } else if (is_direct(element, sooner)) {
-        for (const member& each : element.members) __builtin_prefetch(peek(element, each, sooner));
+        for (const member& each : element.members) __builtin_prefetch(peek(each, sooner));
         if (element.flat || !is_direct(element, values[index + 4])) return;
         for (const member& each : element.members)
-            if (PyObject* const held = each.type->is_view ? peek(element, each, values[index + 4]) : nullptr)
+            if (PyObject* const held = each.type->is_view ? peek(each, values[index + 4]) : nullptr)
                 if (PyArray_CheckExact(held)) __builtin_prefetch(PyArray_DIMS(as_array(held)));
     }
 }

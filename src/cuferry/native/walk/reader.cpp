@@ -144,14 +144,9 @@ std::uint32_t* reader::identity_of(const node& record, record_place where) {
     return where.stride ? &known_rows_[offset + where.index] : &known_.at(record, offset);
 }
 
-void reader::put(const target& to, nb::object value, PyObject* old) {
-    if (!to.fresh)
-        return changes.set_member(to.container, to.record->members[to.index], value,
-                                  value.ptr() == old && !to.relinked);
-    if (!to.record) return PyList_SET_ITEM(to.container, to.index, value.release().ptr());
-    if (to.record->tuple) return PyTuple_SET_ITEM(to.container, to.index, value.release().ptr());
+void reader::set_member(const target& to, nb::handle value, PyObject* old) {
     const member& each = to.record->members[to.index];
-    if (each.slot) return store(reinterpret_cast<char*>(to.container) + each.slot, value.release().ptr());
+    if (!to.fresh) return changes.set_member(to.container, each, value, value.ptr() == old && !to.relinked);
     if (PyObject_GenericSetAttr(to.container, each.name.ptr(), value.ptr()) != 0) throw nb::python_error();
     held.hold(value); // A property may not keep it, and the walk may still fill it.
 }

@@ -50,7 +50,12 @@ public:
         if (!old || old == Py_None) return nullptr;
         return current = {where, &type}, old;
     }
-    void put(const target& to, nb::object value, PyObject* old = nullptr);
+    [[gnu::always_inline]] void put(const target& to, nb::object value, PyObject* old = nullptr) {
+        const ptrdiff_t slot = to.fresh && to.record ? to.record->members[to.index].slot : 0;
+        if (slot) return store(reinterpret_cast<char*>(to.container) + slot, value.release().ptr());
+        if (to.fresh && !to.record) return PyList_SET_ITEM(to.container, to.index, value.release().ptr());
+        set_member(to, value, old);
+    }
     void follow_later(const target& to, const node& pointee, const contents& found, place slot) {
         links_.push({&pointee, to, found.at, slot, found.of});
     }
@@ -95,6 +100,7 @@ private:
     template <class Path>
     nb::object read_one(const node& type, place where, Path&& path);
     nb::object finish(nb::object result);
+    void set_member(const target& to, nb::handle value, PyObject* old);
     void drain();
     void run(const task& elements, size_t& done);
     void follow(const link& pointer, bool last_resort);
