@@ -123,16 +123,23 @@ void array_reader::for_each_run(const char* source, size_t first, size_t count, 
 }
 
 void array_reader::check_ranges(PyArrayObject* array, const node& item) const {
+    const size_t size = size_t(PyArray_SIZE(array));
     std::atomic<bool> fits{true};
     for (const step& each : steps_) {
         if (!each.how.narrows()) continue;
-        parallel_for(size_t(PyArray_SIZE(array)), size_t(1) << 18, [&](size_t begin, size_t end) {
-            for_each_run(PyArray_BYTES(array) + each.from, begin, end - begin,
-                         [&](const char* start, size_t count) {
-                             for (size_t i = 0; i < each.count; ++i, start += size_of(each.how.from))
-                                 if (!each.how.all_fit(start, dimensions_.back().stride, count)) fits = false;
-                         });
-        });
+        const auto check = [&](size_t first, size_t count) {
+            for_each_run(PyArray_BYTES(array) + each.from, first, count, [&](const char* start, size_t run) {
+                for (size_t i = 0; i < each.count; ++i, start += size_of(each.how.from))
+                    if (!each.how.all_fit(start, dimensions_.back().stride, run)) fits = false;
+            });
+        };
+        // A long array is checked in stages, so that Ctrl-C can end the check.
+        constexpr size_t stage = size_t(1) << 25;
+        for (size_t done = 0; done < size && fits; done += stage) {
+            if (done) check_signals();
+            parallel_for(std::min(stage, size - done), size_t(1) << 18,
+                         [&](size_t begin, size_t end) { check(done + begin, end - begin); });
+        }
     }
     if (!fits) hooks.refuse_range(array, item.type);
 }
