@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from values import round_trip
@@ -106,9 +107,12 @@ KINDS = st.recursive(
 )
 
 
-@settings(max_examples=300)
-@given(records(KINDS), st.data())
-def test_the_round_trip(kind, data):
+@pytest.mark.parametrize("examples", [60, pytest.param(300, marks=pytest.mark.thorough)])
+def test_the_round_trip(examples):
+    settings(max_examples=examples)(given(records(KINDS), st.data())(check_round_trip))()
+
+
+def check_round_trip(kind, data):
     values = [value for value, _ in data.draw(st.lists(kind.values, max_size=3))]
     for container in (cf.Vec, cf.Columns):
         with cf.to_device(values, container[kind.annotation]) as d:
@@ -119,9 +123,13 @@ def test_the_round_trip(kind, data):
     assert round_trip(cf.pack(values, cf.Vec[kind.annotation])) == values
 
 
-@settings(max_examples=8)
-@given(st.lists(records(KINDS), min_size=6, max_size=6), st.data())
-def test_what_a_kernel_reads(kinds, data):
+@pytest.mark.parametrize("examples", [2, pytest.param(8, marks=pytest.mark.thorough)])
+def test_what_a_kernel_reads(examples):
+    kinds = st.lists(records(KINDS), min_size=6, max_size=6)
+    settings(max_examples=examples)(given(kinds, st.data())(check_kernel_reads))()
+
+
+def check_kernel_reads(kinds, data):
     source = "\n".join(
         f"__global__ void read{i}(const {kind.annotation.__name__}* in, float* out)"
         f"{{ {kind.code('(*in)', 0)} }}"

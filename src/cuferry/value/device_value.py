@@ -73,15 +73,16 @@ class DeviceValue(ActsAsNumber, _native.Handle):
     def to_host(self, into: Any = None, *, stream: Any = None) -> Any:
         """Copies the value back, into new objects or into those of `into`, which it returns."""
         block, handle = self._block, stream_handle(stream)
-        with _native.Turn(block):
-            if stream is None and block.exported:
-                block.wait()
-            if self._whole:
-                value = _native.read_whole(block, self._key, self._head, into, handle)
-            elif isinstance(self._place, ColumnRows):
-                value = moves.read_columns(block, self._place, into, handle)
-            else:
-                value = moves.read_part(self._extent(), self._form, into, handle)
+        if stream is None and block.exported:
+            block.wait()
+        if self._whole:
+            value = _native.read_whole(block, self._key, self._head, into, handle)
+        else:
+            with _native.Turn(block):
+                if isinstance(self._place, ColumnRows):
+                    value = moves.read_columns(block, self._place, into, handle)
+                else:
+                    value = moves.read_part(self._extent(), self._form, into, handle)
         if self._records and into is None and isinstance(value, np.ndarray) and value.dtype.names:
             return value.view(np.recarray)
         return value

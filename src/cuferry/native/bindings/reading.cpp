@@ -13,7 +13,11 @@ place place_of(const lease& in, address at) {
     return in.table->place_at(at - base);
 }
 
+/// It takes the turn itself, which costs a small read much less than a `with` block does.
 nb::object read_whole(const lease& from, const node& root, nb::bytes head, nb::handle into, u64 stream) {
+    work_on whole_read;
+    whole_read.add(from.get());
+    whole_read.take_turn();
     return reader_of(from, into, stream).read_whole(root, head.c_str());
 }
 
