@@ -10,7 +10,7 @@ from cuferry.backends import selection
 from cuferry.compile import discovery
 from cuferry.compile.compiler import Job
 from cuferry.kernels.building.precompiled import read_program
-from cuferry.types.scalars import F32, F64, I32
+from cuferry.types.kinds.scalar import F32, F64, I32
 from cuferry.types.tree import Opaque, Pointer, Span
 
 SOURCE = """

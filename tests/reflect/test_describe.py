@@ -11,7 +11,7 @@ from cuferry.compile.compiler import Job
 from cuferry.errors import CompileError
 from cuferry.reflect import symbols
 from cuferry.reflect.describe import describe, struct_names
-from cuferry.types import scalars
+from cuferry.types.kinds import scalar as scalars
 from cuferry.types.tree import Array, Columns, Growable, Matrix, Opaque, Pointer, Span, Vector
 
 SOURCE = """

@@ -14,9 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cuferry as cf
-from cuferry.types import scalars as s
 from cuferry.types import tree as t
 from cuferry.types.declare.annotations import resolve
+from cuferry.types.kinds import scalar as s
+from cuferry.types.kinds.vector import VECTORS
 
 
 def declare(name="S", /, **members):
@@ -43,7 +44,7 @@ POINT = resolve(Point)
         ],
         *[(cf.f32, s.F32), (cf.f64, s.F64), (cf.c64, s.C64), (cf.c128, s.C128), (np.bool_, s.BOOL)],
         *[(bool, s.BOOL), (int, s.I64), (float, s.F64), (complex, s.C128), (np.longlong, s.I64)],
-        (cf.float3, s.VECTORS["float3"]),
+        (cf.float3, VECTORS["float3"]),
         (np.dtype(">f4"), s.F32),
         (s.U8, s.U8),
         (cf.Vec[cf.Vec[cf.f32]], t.Span(t.Span(s.F32))),
@@ -157,7 +158,7 @@ def test_named_tuple():
 
 def test_a_counted_member_is_a_pointer():
     mesh = resolve(declare(points=(cf.Vec[cf.float3], cf.field(count="n")), n=cf.i32))
-    assert (mesh.size, mesh.members[0].type) == (16, t.Counted(s.VECTORS["float3"], "n"))
+    assert (mesh.size, mesh.members[0].type) == (16, t.Counted(VECTORS["float3"], "n"))
 
 
 @dataclasses.dataclass

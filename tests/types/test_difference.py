@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from cuferry.types.compare import difference
-from cuferry.types.scalars import BOOL, C64, CHAR, F32, F64, I8, I32, I64, U8, U32, VECTORS
+from cuferry.types.kinds.scalar import BOOL, C64, CHAR, F32, F64, I8, I32, I64, U8, U32
+from cuferry.types.kinds.vector import VECTORS
 from cuferry.types.tree import Array, Counted, Enum, Matrix, Member, Opaque, Pointer, Span, Struct
 
 VOID = Pointer(Opaque("void", 0, 1))

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry.types import scalars as s
 from cuferry.types import tree as t
 from cuferry.types.declare.annotations import resolve
 from cuferry.types.declare.dtypes import type_of
+from cuferry.types.kinds import scalar as s
 
 CELL = [("solid", "?"), ("matrix", "f8", (9,))]
 

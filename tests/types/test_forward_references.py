@@ -10,7 +10,7 @@ import pytest
 
 import cuferry as cf
 from cuferry.types.declare.annotations import resolve
-from cuferry.types.scalars import F32
+from cuferry.types.kinds.scalar import F32
 
 
 @cf.struct

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import cuferry as cf
-from cuferry.types import scalars as s
 from cuferry.types import tree as t
 from cuferry.types.declare.annotations import resolve
 from cuferry.types.declare.classes import make_class
-from cuferry.types.kinds.vector import vector_class
+from cuferry.types.kinds import scalar as s
+from cuferry.types.kinds.vector import VECTORS, vector_class
 
 
 @cf.struct
@@ -198,7 +198,7 @@ def source_struct():
     struct = t.Struct("ns::Grid<float>", size=48, align=8)
     struct.members = (
         t.Member("from", s.F32, 0),
-        t.Member("at", s.VECTORS["int2"], 8),
+        t.Member("at", VECTORS["int2"], 8),
         t.Member("next", t.Pointer(struct), 16),
         t.Member("self", t.Span(s.F32), 24),
         t.Member("kind", t.Enum("Kind", s.I32, (("NONE", 0),)), 40),

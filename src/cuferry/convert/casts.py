@@ -17,8 +17,8 @@ from ..errors import DeclarationError
 from ..types.declare.annotations import resolve
 from ..types.declare.dtypes import type_of
 from ..types.enumerators import clash
+from ..types.kinds.scalar import C128, CHAR, F64, U8
 from ..types.lowering import Axes, item_of, scalar_of
-from ..types.scalars import C128, CHAR, F64, U8
 from ..types.tree import Enum, Scalar, Struct, Type
 from ..wording import found, misfit, subscripts
 

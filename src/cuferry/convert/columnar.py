@@ -11,10 +11,10 @@ from .. import _native
 from ..errors import ConversionError
 from ..interop.tables import Array, Records, Rows, Tree, in_column, in_rows, length_of, reader_for
 from ..types.declare.dtypes import type_of
+from ..types.kinds.scalar import CHAR
 from ..types.lowering import item_of, node_for
 from ..types.placement import place
-from ..types.scalars import CHAR
-from ..types.tree import Counted, Span, Struct, Type, array_of, is_flat
+from ..types.tree import Counted, Span, Struct, Type, array_of
 from ..wording import TOO_LONG, found, misfit
 from .sources import Cells
 
@@ -40,12 +40,12 @@ def type_in(value: Any) -> Type:
 def _type_of(tree: Tree) -> Type:
     if isinstance(tree, Rows):
         inner = CHAR if tree.text else _type_of(tree.values)
-        fixed = tree.width and not tree.text and is_flat(inner)
+        fixed = tree.width and not tree.text and inner.has_dtype
         return array_of(inner, (tree.width or 0,)) if fixed else Span(inner, text=tree.text)
     if not isinstance(tree, Records):
         return array_of(type_of(tree.dtype), tree.shape[1:]) if tree.ndim > 1 else type_of(tree.dtype)
     members = tuple((name, _type_of(column)) for name, column in tree.columns.items())
-    if all(is_flat(type) for _, type in members):
+    if all(type.has_dtype for _, type in members):
         return type_of(np.dtype([(name, type.dtype()) for name, type in members], align=True))
     return struct_of(members)
 
@@ -65,7 +65,7 @@ def as_source(value: Any, element: Type, rank: int) -> Any:
             f"expected a sequence of {element}, found a dict. Only cf.Columns takes a dict of arrays."
         )
     tree = _tree(value)
-    if rank == 1 and not is_flat(element):
+    if rank == 1 and not element.has_dtype:
         return Cells((length_of(tree),), _cells(tree, element))
     item, axes = item_of(element)
     if rank + len(axes) == 2 and isinstance(tree, Records) and not isinstance(item, Struct):
@@ -95,7 +95,7 @@ def as_column(value: Any, struct: Struct, name: str) -> Any:
 def _column(tree: Tree, struct: Struct, name: str) -> Any:
     member = struct.member(name)
     with in_column(name):
-        return _array(tree, member.type) if member and is_flat(member.type) else _objects(tree)
+        return _array(tree, member.type) if member and member.type.has_dtype else _objects(tree)
 
 
 def _objects(tree: Tree) -> Any:
@@ -199,7 +199,7 @@ def _exact(array: Array, element: Type) -> Array:
 
 
 def _cells(tree: Tree, type: Type) -> Any:
-    if is_flat(type):
+    if type.has_dtype:
         return _exact(_array(tree, type), type)
     if isinstance(type, Struct):
         records, cells = _as_records(tree, type), {}

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import ConversionError
 from ..interop.borrowing import is_device_array
 from ..types.lowering import item_of
-from ..types.tree import Enum, Scalar, Struct, Type, is_flat
+from ..types.tree import Enum, Scalar, Struct, Type
 from ..wording import MASKED, TOO_LONG, found, misfit, path_in
 from . import columnar
 from .casts import as_doubles, check_converts
@@ -72,7 +72,7 @@ def _listed(value: Sequence[Any]) -> list[Any]:
 
 def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: int) -> Any:
     item, axes = item_of(element)
-    if not is_flat(element) or array.dtype == object:
+    if not element.has_dtype or array.dtype == object:
         return array.tolist() if array.dtype.kind in "USTO" else list(array)
     if array.size == 0 and 0 in array.shape[:rank] and (array.ndim == rank or array.shape == (0,)):
         return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), item.dtype())
@@ -151,7 +151,7 @@ def as_columns(value: Any, struct: Struct) -> Any:
             refuse_array(source, struct, 1)
         columns = {name: source[name] for name in source.dtype.names}
     length = columnar.common_length(columns, struct)
-    if is_flat(struct):
+    if struct.has_dtype:
         return Table((length,), columns, form)
     lists = [_as_list(column, name) for name, column in columns.items()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]

@@ -16,9 +16,9 @@ from ..interop.extent import type_with
 from ..types.declare.annotations import resolve
 from ..types.declare.dtypes import type_of
 from ..types.declare.fields import is_record_class
+from ..types.kinds.scalar import BOOL, C128, F64, I64
 from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_NESTING
-from ..types.scalars import BOOL, C128, F64, I64
 from ..types.tree import Matrix, Pointer, Span, Struct, Type
 from ..wording import found, misfit, path_in
 from . import columnar

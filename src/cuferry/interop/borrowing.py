@@ -12,7 +12,7 @@ from ..backends import selection
 from ..backends.interface import Backend
 from ..errors import ArgumentError, DeclarationError
 from ..types.declare.dtypes import type_of
-from ..types.scalars import SCALARS
+from ..types.kinds.scalar import SCALARS
 from ..types.tree import Family, Type
 from ..wording import found
 from .extent import Extent, dense_strides

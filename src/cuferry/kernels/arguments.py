@@ -19,8 +19,8 @@ from ..interop.extent import Extent
 from ..types.compare import difference
 from ..types.declare.annotations import resolve
 from ..types.declare.fields import is_record_class
+from ..types.kinds.scalar import SCALARS, U64
 from ..types.lowering import node_for
-from ..types.scalars import SCALARS, U64
 from ..types.tree import (
     Columns,
     Counted,
@@ -31,8 +31,6 @@ from ..types.tree import (
     Span,
     Struct,
     Type,
-    children,
-    is_flat,
     reachable,
 )
 from ..value.device_value import Address, DeviceValue
@@ -87,7 +85,7 @@ def bind(wanted: Type, value: Any, stream: int) -> Bound:
         raise ArgumentError(f"{wanted} takes a cf.Mirror, not {found(value)}.")
     if isinstance(value, Address) and isinstance(wanted, _POINTERS):
         owner = value.owner._extent()
-        owner.viewed_as(children(wanted)[0])
+        owner.viewed_as(wanted.children()[0])
         _require_writable(wanted, owner)
         return Bound(struct.pack("Q", value), (owner.block,))
     if isinstance(value, DeviceValue):
@@ -145,7 +143,7 @@ def _bind_value(wanted: Type, value: DeviceValue, stream: int) -> Bound:
         _require_same(wanted, value._type)
         value._block.check_open()
         return Bound(value._head, (value._block,), shortcut=Passing.VIEW)
-    extent, element = value._extent(), children(wanted)[0]
+    extent, element = value._extent(), wanted.children()[0]
     # One pointer or text, as a part, stands for what it holds.
     if not extent.shape and isinstance(extent.element, _ON_DEVICE) and difference(element, extent.element):
         return _bind_value(wanted, value._contents(), stream)._replace(shortcut=None)
@@ -169,7 +167,7 @@ def _require_writable(wanted: Type, extent: Extent) -> None:
 
 
 def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
-    element, const = children(wanted)[0], getattr(wanted, "const", False)
+    element, const = wanted.children()[0], getattr(wanted, "const", False)
     _require_writable(wanted, extent)
     if isinstance(wanted, Matrix):
         matrix = with_rank(extent, element, 2)
@@ -179,7 +177,7 @@ def _bind_extent(wanted: Type, extent: Extent, stream: int, own: bool) -> Bound:
         and isinstance(element, _POINTERS)
         and not isinstance(extent.element, _POINTERS)
     ):
-        return _bind_row_table(children(element)[0], extent, stream)
+        return _bind_row_table(element.children()[0], extent, stream)
     viewed = with_rank(extent, element, 1) if isinstance(wanted, Span) else extent.viewed_as(element)
     afterwards = copied = None
     if (
@@ -219,7 +217,7 @@ def can_write_to(part: Extent, wanted: Type, value: Any) -> bool:
     if not isinstance(value, DeviceValue) or not value._block.overlaps(part.block):
         return False
     place = value._where()
-    if not isinstance(place, Extent) or not is_flat(place.element):
+    if not isinstance(place, Extent) or not place.element.flat:
         return True
     return not getattr(wanted, "const", True) and part.shares_bytes(place)
 
@@ -244,7 +242,7 @@ def _bind_row_table(element: Type, extent: Extent, stream: int) -> Bound:
 def _bind_mirror(wanted: Type, mirror: Mirror, stream: int) -> Bound:
     if not isinstance(wanted, (Span, Growable, *_POINTERS)):
         raise ArgumentError(f"a Mirror passes for a span, a pointer or a cuferry::vector, not for {wanted}.")
-    _require_same(Pointer(children(wanted)[0]), Pointer(mirror._element))
+    _require_same(Pointer(wanted.children()[0]), Pointer(mirror._element))
     extent = mirror._on_device(stream, need_length=isinstance(wanted, Span))
     grows = isinstance(wanted, Growable)
     data = mirror._vector(stream) if grows else struct.pack("2Q", extent.start, *extent.shape)[: wanted.size]

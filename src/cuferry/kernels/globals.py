@@ -13,7 +13,7 @@ from ..backends import selection
 from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, ConversionError, UnknownNameError
 from ..types.lowering import node_for
-from ..types.tree import Type, is_flat
+from ..types.tree import Type
 from ..value.mirror import Mirror
 from .arguments import Bound, bind
 from .names import did_you_mean
@@ -41,7 +41,7 @@ class Globals(Mapping[str, Any]):
         backend, variable, block = self._open(name)
         data = np.empty(variable.type.size, np.uint8)
         block.read(block.start, data, 0)
-        if is_flat(variable.type):
+        if variable.type.flat:
             layout = _native.pack(node_for(variable.type), variable.type.zero(), None, name)
             return _native.read_bytes(data.ctypes.data, layout)
         value, bound = self._held.get((backend, name), (None, Bound(bytes(len(data)))))
@@ -54,14 +54,14 @@ class Globals(Mapping[str, Any]):
 
     def __setitem__(self, name: str, value: Any) -> None:
         backend, variable, block = self._open(name)
-        if is_flat(variable.type):
+        if variable.type.flat:
             data = _flat_bytes(variable, value, self._typed)
         else:
             bound = self._bound(variable, value, backend)
             data = np.frombuffer(bound.data, np.uint8)
         block.write(block.start, data, 0)
         backend.synchronize()
-        if not is_flat(variable.type):
+        if not variable.type.flat:
             self._held[backend, name] = value, bound
 
     def _bound(self, variable: Variable, value: Any, backend: Backend) -> Bound:

@@ -13,7 +13,7 @@ from ..errors import ArgumentError, Error, StateError
 from ..reflect.mangling import Name
 from ..reflect.program import Global, Program
 from ..types.compare import difference
-from ..types.tree import Struct, Type, is_flat, reachable
+from ..types.tree import Struct, Type, reachable
 
 Builder = Callable[[str | None, tuple[str, ...]], Program]
 """Gives the program for an architecture, with these expressions instantiated."""
@@ -140,7 +140,7 @@ class _Move(NamedTuple):
 
 def _points_inside(move: _Move, moves: list[_Move], backend: Backend) -> bool:
     """Whether a variable holds the address of something in its build, which means nothing to another."""
-    if is_flat(move.type):
+    if move.type.flat:
         return False
     words = np.empty(move.type.size // 8, np.uint64)
     backend.block_at(move.old, words.nbytes).read(move.old, words.view(np.uint8), 0)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..types.declare.classes import make_class
 from ..types.definitions import ENUM_SCOPE_PREFIX, PADDING_PREFIX
-from ..types.scalars import CHAR, U8
+from ..types.kinds.scalar import CHAR, U8
 from ..types.tree import (
     Array,
     Counted,

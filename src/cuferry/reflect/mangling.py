@@ -7,7 +7,8 @@ import functools
 import re
 from dataclasses import dataclass
 
-from ..types import scalars
+from ..types.kinds import scalar as scalars
+from ..types.kinds.vector import VECTORS
 from ..types.tree import Growable, Matrix, Opaque, Pointer, Span, Type
 
 # nvcc puts what has internal linkage in a namespace whose name differs with each compile.
@@ -15,7 +16,7 @@ _HIDDEN_SCOPE = re.compile(r"(?:_INTERNAL_\w+|\(anonymous namespace\))::")
 _BRACKETS = {"<": 1, "(": 1, "[": 1, ">": -1, ")": -1, "]": -1}
 _VIEWS = {"cuferry::span": Span, "cuferry::matrix": Matrix, "cuferry::vector": Growable}
 _BUILT_IN: dict[str, Type] = {
-    **scalars.VECTORS,
+    **VECTORS,
     **{scalar.name: scalar for scalar in scalars.SCALARS.values()},
     "void": Opaque("void", 0, 1),
     "char": scalars.CHAR,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..compile.compiler import Job
-from ..types.scalars import F32, F64
+from ..types.kinds.scalar import F32, F64
 from ..types.tree import Opaque, Pointer, Type
 from .libraries import NAMESPACES
 from .mangling import demangle

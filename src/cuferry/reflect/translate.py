@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..types import scalars
 from ..types.differences import MEMBER_POINTER
+from ..types.kinds import scalar as scalars
+from ..types.kinds.vector import VECTORS
 from ..types.tree import (
     Array,
     Columns,
@@ -158,7 +159,7 @@ class Translator:
             case "complex":
                 return scalars.SCALARS["complex", outline.size]
             case "tuple":
-                like = scalars.VECTORS[dwarf.name(die).partition("_")[0]]
+                like = VECTORS[dwarf.name(die).partition("_")[0]]
                 return Vector(dwarf.name(die), like.element, like.count, outline.align)
             case "array":
                 plain = array_of(self._type(known.element), known.shape)

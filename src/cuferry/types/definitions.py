@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from ..errors import DeclarationError
 from .column_rows import can_be_columns, specialisation
-from .scalars import U8
+from .kinds.scalar import U8
 from .spelling import check_name
 from .tree import Array, Enum, Member, Opaque, Struct, Type, reachable, round_up
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from .enumerators import clash
-from .scalars import CHAR, U8
+from .kinds.scalar import CHAR, U8
 from .tree import (
     Array,
     Columns,
@@ -29,7 +29,6 @@ from .tree import (
     Struct,
     Type,
     Vector,
-    children,
 )
 
 MEMBER_POINTER = "pointer to member"
@@ -118,7 +117,7 @@ def leaves(host: Type, device: Type) -> Leaves:
     indirect = False
     while _same_container(host, device):
         indirect |= not isinstance(host, Array)
-        (inner_host,), (inner_device,) = children(host), children(device)
+        (inner_host,), (inner_device,) = host.children(), device.children()
         if isinstance(host, Pointer | Counted) and (_is_void(inner_host) or _is_void(inner_device)):
             return Leaves(device, device, indirect)
         host, device = inner_host, inner_device

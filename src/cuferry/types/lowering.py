@@ -6,7 +6,7 @@ import threading
 from collections import ChainMap
 
 from .. import _native
-from . import scalars as s
+from .kinds import scalar as s
 from .tree import Array, Enum, Scalar, Type, Vector, reachable
 
 Axes = tuple[tuple[int, int], ...]

@@ -40,8 +40,6 @@ __all__ = [
     "Vector",
     "View",
     "array_of",
-    "children",
-    "is_flat",
     "reachable",
     "round_up",
 ]
@@ -51,14 +49,6 @@ Type: TypeAlias = (
     Scalar | Enum | Vector | Array | Struct | Opaque | Pointer | Counted | Span | Matrix | Columns | Growable
 )
 KINDS: tuple[type[Type], ...] = get_args(Type)
-
-
-def children(type: Type) -> tuple[Type, ...]:
-    return type.children()
-
-
-def is_flat(type: Type) -> bool:
-    return type.flat
 
 
 def reachable(*roots: Type) -> Iterator[Type]:

@@ -24,7 +24,7 @@ from ..stored.images import Image, root_node
 from ..types.declare.annotations import resolve
 from ..types.limits import MAX_RANK
 from ..types.lowering import node_for
-from ..types.tree import Columns, Counted, Matrix, Pointer, Span, Type, children, is_flat, reachable
+from ..types.tree import Columns, Counted, Matrix, Pointer, Span, Type, reachable
 from .device_value import DeviceValue, send
 
 Memory = Literal["device", "managed", "pinned"]
@@ -72,7 +72,7 @@ def _copy(
 ) -> DeviceValue:
     """A device array as the whole value is copied, as any other value is. Only members borrow."""
     type = node.type
-    array = isinstance(type, Span | Matrix) and is_flat(type.element) and not getattr(type, "text", None)
+    array = isinstance(type, Span | Matrix) and type.element.has_dtype and not getattr(type, "text", None)
     if isinstance(value, DeviceValue) and not (
         array and value._is_array() and value.device == backend.ordinal
     ):
@@ -116,7 +116,7 @@ def empty(
     # Even empty text has bytes, its terminator.
     has_text = len(extents) == 1 and any(getattr(each, "text", None) for each in reachable(element))
     blank = (
-        [children(whole)[0].zero()] * extents[0] if has_text else Blank(extents) if extents else whole.zero()
+        [whole.children()[0].zero()] * extents[0] if has_text else Blank(extents) if extents else whole.zero()
     )
     packing = _native.pack(node, blank, None, "value")
     value = send(packing, node, selection.current(device), memory, stream_handle(stream), oversubscribe)
@@ -146,7 +146,7 @@ def zeros(
         order=order,
         oversubscribe=oversubscribe,
     )
-    if value.shape and is_flat(children(value._type)[0]):  # Any other has been written whole.
+    if value.shape and value._type.children()[0].flat:  # Any other has been written whole.
         value._block.zero(value._block.start, value.nbytes, stream_handle(stream))
     return value
 

@@ -31,8 +31,6 @@ from ..types.tree import (
     Struct,
     Type,
     array_of,
-    children,
-    is_flat,
 )
 from . import dense, moves
 from .as_number import ActsAsNumber
@@ -213,7 +211,7 @@ class DeviceValue(ActsAsNumber, _native.Handle):
             place.block, node_for(type), view, place.start, count
         )
         # Only the lender knows what lies where in nested elements.
-        nested = isinstance(original, DeviceValue) and not is_flat(children(type)[0])
+        nested = isinstance(original, DeviceValue) and not type.children()[0].flat
         block = original._block if nested else lender or place.block
         if isinstance(type, Pointer):
             return self._member(Extent(block, start, type.target, (), ()), None)
@@ -264,7 +262,7 @@ class DeviceValue(ActsAsNumber, _native.Handle):
         return place
 
     def _is_array(self) -> bool:
-        return isinstance(place := self._where(), Extent) and is_flat(place.element)
+        return isinstance(place := self._where(), Extent) and place.element.has_dtype
 
     def _is_number(self) -> bool:
         return isinstance(self._type, Scalar | Enum)
@@ -376,7 +374,9 @@ class DeviceValue(ActsAsNumber, _native.Handle):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         place = self._where()
-        if isinstance(place, ColumnRows) or not (is_flat(place.element) or isinstance(place.element, Struct)):
+        if isinstance(place, ColumnRows) or not (
+            place.element.has_dtype or isinstance(place.element, Struct)
+        ):
             raise ExportError(f"{self._type} is not one array. Export a part of it.")
         self._lent = place.block.share()  # The consumer holds this object, which may yet be closed.
         return exports.array_interface(place)
@@ -405,7 +405,7 @@ def _description(place: Extent) -> tuple[Type, bytes, _native.Node | None]:
     type: Type
     if not rank:
         type, head, usual = element, b"", usual and not isinstance(element, _VIEWS)
-    elif rank == 2 and is_flat(element):
+    elif rank == 2 and element.flat:
         type = Matrix(element, order="F" if place.fortran else "C", pitched=not place.dense)
         head = struct.pack("5Q", place.start, *place.shape, *place.strides)
         usual = usual and not any(stride % align for stride in place.strides)

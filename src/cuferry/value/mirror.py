@@ -23,7 +23,7 @@ from ..interop.tables import read_stream
 from ..stored.images import require_unchanged, whole_source
 from ..types.declare.annotations import resolve
 from ..types.lowering import node_for
-from ..types.tree import Scalar, Span, Type, is_flat
+from ..types.tree import Scalar, Span, Type
 from .moves import require_shape
 
 Array = np.ndarray[Any, Any]
@@ -57,7 +57,7 @@ class Mirror(Exporter):
     ) -> None:
         value = read_stream(value)
         whole = infer(value) if type is None else resolve(type)
-        if not isinstance(whole, Span) or whole.text or not is_flat(whole.element):
+        if not isinstance(whole, Span) or whole.text or not whole.element.has_dtype:
             raise DeclarationError(
                 f"A Mirror is a cf.Vec of numbers, or of structs without pointers, but this is {whole}. "
                 "Give such a type for the whole value, or use cf.to_device."

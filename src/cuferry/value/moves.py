@@ -12,12 +12,12 @@ from ..convert.sources import Blank, Borrowing
 from ..errors import ArgumentError, ConversionError
 from ..interop.extent import Extent
 from ..types.lowering import node_for
-from ..types.tree import Columns, Counted, Span, is_flat
+from ..types.tree import Columns, Counted, Span
 from .parts import ColumnRows, select, view_contents
 
 
 def read_part(part: Extent, form: int, into: Any, stream: int) -> Any:
-    if is_flat(part.element):
+    if part.element.has_dtype:
         dense = part if part.dense else part.gathered(stream)
         blank = Blank(part.shape, form) if part.shape else part.element.zero()
         layout = _native.pack(node_for(part.dense_type), blank, None, "value")
@@ -40,7 +40,7 @@ def writable(part: Extent) -> Extent:
 
 
 def update_part(part: Extent, value: Any, context: Borrowing) -> None:
-    if not is_flat(writable(part).element):
+    if not writable(part).element.has_dtype:
         return _update_nested(part, value, context)
     packing = _native.pack(node_for(part.dense_type), value, None, "value")
     if part.shape:
@@ -117,7 +117,7 @@ def _listed(rows: Any) -> Any:
 
 def update_columns(block: _native.Block, rows: ColumnRows, value: Any, context: Borrowing) -> None:
     type = Columns(rows.element)
-    if not is_flat(rows.element):
+    if not rows.element.flat:
         raise ArgumentError(
             f'A part of {type} holds pointers, so it is updated member by member, as in d["name"].update().'
         )

@@ -17,7 +17,7 @@ from cuferry.compile.discovery import Tool
 from cuferry.errors import CompileError, ToolchainError
 from cuferry.reflect.program import MAX_PARAMETER_BYTES, Program
 from cuferry.types import column_rows
-from cuferry.types.tree import Struct, Type, children
+from cuferry.types.tree import Struct, Type
 
 from . import build_cpu, build_cuda, generated_counts
 from .source import Source
@@ -139,7 +139,7 @@ def _with_rows(
             replace(source, prelude=source.prelude + column_rows.DRAFT), tool, arch, expressions
         ).value
     views = [type for type in draft.types() if str(type).startswith(f"cuferry::{column_rows.DRAFT_NAME}<")]
-    rows = [row for view in views for row in children(children(view)[0]) if isinstance(row, Struct)]
+    rows = [row for view in views for row in view.children()[0].children() if isinstance(row, Struct)]
     return action(replace(source, prelude=source.prelude + column_rows.rows_ahead_of(rows)))
 
 

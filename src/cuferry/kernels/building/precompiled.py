@@ -9,7 +9,7 @@ from cuferry.errors import ArgumentError
 from cuferry.reflect import symbols
 from cuferry.reflect.mangling import demangle, parse_type
 from cuferry.reflect.program import Global, Parameter, Program, Signature
-from cuferry.types.scalars import U8
+from cuferry.types.kinds.scalar import U8
 from cuferry.types.tree import Array, Opaque, Type
 
 _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"

@@ -9,8 +9,8 @@ from dataclasses import replace
 from cuferry.reflect.dwarf import Place
 from cuferry.tools.findings import shown
 from cuferry.types.differences import Pair, Step, as_structs, leaves, shared_members
-from cuferry.types.scalars import VECTORS
-from cuferry.types.tree import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector, children
+from cuferry.types.kinds.vector import VECTORS
+from cuferry.types.tree import Array, Enum, Member, Opaque, Scalar, Struct, Type, Vector
 
 from . import remedies
 from .comparison import Comparison
@@ -267,7 +267,7 @@ def _flags_about(type: Type) -> str:
 
 def _holds(type: Type, name: str) -> bool:
     if isinstance(type, Struct | Array):
-        return any(_holds(child, name) for child in children(type))
+        return any(_holds(child, name) for child in type.children())
     return isinstance(type, Opaque) and name in type.name
 
 
@@ -276,5 +276,5 @@ def _is_eigen(type: Type) -> bool:
     if isinstance(type, Array):
         return type.min_align > type.element.align or _is_eigen(type.element)
     if isinstance(type, Struct) and type.name.startswith("std::"):
-        return any(map(_is_eigen, children(type)))
+        return any(map(_is_eigen, type.children()))
     return isinstance(type, Struct) and type.name.startswith("Eigen::")

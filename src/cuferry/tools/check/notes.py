@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cuferry.reflect.libraries import is_owner, template_of
 from cuferry.tools.findings import shown
-from cuferry.types.tree import Array, Member, Opaque, Pointer, Struct, Type, children, reachable
+from cuferry.types.tree import Array, Member, Opaque, Pointer, Struct, Type, reachable
 
 from ..findings import Finding
 from .source_text import Sources
@@ -54,5 +54,5 @@ def _held(type: Type, sources: Sources) -> Iterator[Type]:
     """A member's type, and what is inside it if it is an array or a library's wrapper."""
     yield type
     if isinstance(type, Array) or (isinstance(type, Struct) and not sources.owns(type.file)):
-        for child in children(type):
+        for child in type.children():
             yield from _held(child, sources)
