@@ -73,7 +73,8 @@ def _listed(value: Sequence[Any]) -> list[Any]:
 def _from_array(array: np.ndarray[Any, Any], value: Any, element: Type, rank: int) -> Any:
     item, axes = item_of(element)
     if not element.has_dtype or array.dtype == object:
-        return array.tolist() if array.dtype.kind in "USTO" else list(array)
+        plain = array.dtype.kind in "USTO" or (array.ndim == 1 and array.dtype.kind in "biufc")
+        return array.tolist() if plain else list(array)
     if array.size == 0 and 0 in array.shape[:rank] and (array.ndim == rank or array.shape == (0,)):
         return np.empty((*array.shape, 0)[:rank] + tuple(n for n, _ in axes), item.dtype())
     if isinstance(value, bytes | bytearray) and isinstance(item, Scalar) and item.kind == "int":

@@ -23,6 +23,7 @@ from ..types.kinds.scalar import SCALARS, U64
 from ..types.lowering import node_for
 from ..types.tree import (
     Columns,
+    Composite,
     Counted,
     Growable,
     Matrix,
@@ -77,7 +78,7 @@ def bind(wanted: Type, value: Any, stream: int) -> Bound:
         return _bind_unknown(wanted, value, stream)
     if isinstance(value, Mirror):
         return _bind_mirror(wanted, value, stream)
-    if isinstance(wanted, Struct) and isinstance(value, DeviceValue):
+    if isinstance(wanted, Struct | Composite) and isinstance(value, DeviceValue):
         return _bind_struct(wanted, value, stream)
     if not isinstance(wanted, _ON_DEVICE):
         return _bind_host(wanted, value, stream)
@@ -124,7 +125,7 @@ def _bind_host(wanted: Type, value: Any, stream: int) -> Bound:
     return Bound(packed[0], tuple(packed[1]), shortcut=node if node.flat else None)
 
 
-def _bind_struct(wanted: Struct, value: DeviceValue, stream: int) -> Bound:
+def _bind_struct(wanted: Type, value: DeviceValue, stream: int) -> Bound:
     if value.shape:
         raise ArgumentError(
             f"the kernel takes one {wanted}, but got {value._type}. Pass one element, as in d[0]."

@@ -10,11 +10,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ..errors import DeclarationError
+from ..types.compare import difference
 from ..types.declare.classes import make_class
 from ..types.definitions import ENUM_SCOPE_PREFIX, PADDING_PREFIX
+from ..types.differences import template_in
 from ..types.kinds.scalar import CHAR, U8
 from ..types.tree import (
+    KINDS,
     Array,
+    Composite,
     Counted,
     Enum,
     Member,
@@ -32,6 +37,7 @@ from .counts import Counts
 
 # Views of the C++ library that add only methods to their one member.
 _WRAPPERS = ("cuferry::array<", "cuferry::eigen_view<", "cuferry::eigen_span<")
+_COMPOSITES: dict[str | None, Any] = {kind.template: kind for kind in KINDS if issubclass(kind, Composite)}
 
 
 class SourceTypes:
@@ -65,7 +71,7 @@ class SourceTypes:
             case Struct(members=(only,)) if type.name.startswith(_WRAPPERS):
                 return self._convert(only.type, stored)
             case Struct():
-                return self._struct(type)
+                return self._composite(type) or self._struct(type)
             case Span(element=Scalar(name=CHAR.name)) if stored:
                 return replace(type, text="str")
             case Array(order="C"):
@@ -73,11 +79,11 @@ class SourceTypes:
                 return replace(type, element=merged.element, shape=merged.shape)
             case Enum():
                 return self._enum(type)
-            case Scalar() | Vector() | Opaque():
+            case Scalar() | Vector() | Opaque() | Composite():
                 return type
             case Pointer():
                 target = self._convert(type.target, stored)
-                if stored and not isinstance(target, Struct):
+                if stored and not isinstance(target, Struct | Composite):
                     return Counted(target, None, type.const)
                 return replace(type, target=target)
             case _:
@@ -89,6 +95,14 @@ class SourceTypes:
         if isinstance(type, Array) and _is_bytes(type.element):
             return Array(U8, (*type.shape, type.element.size), min_align=type.align)
         return _bytes(type.size, type.align) if _is_bytes(type) else self._convert(type, stored=True)
+
+    def _composite(self, described: Struct) -> Type | None:
+        if (kind := _COMPOSITES.get(template_in(described))) is None:
+            return None
+        made: Type | None = kind.from_source({each.name: self._held(each.type) for each in described.members})
+        if made and (problem := difference(described, made)):
+            raise DeclarationError(f"The compiler lays {described} out in a way of its own. {problem}")
+        return made
 
     def _struct(self, described: Struct) -> Type:
         if isinstance(declared := self.declared.get(described.name), Struct):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .differences import Difference, Pair, as_structs, differences, extents, leaves, same_leaf
+from .differences import Difference, Leaves, Pair, as_structs, differences, extents, leaves, same_leaf
 from .enumerators import clash
-from .tree import Array, Enum, Member, Struct, Type
+from .tree import Array, Composite, Enum, Member, Struct, Type
 
 _ORDERS = {"C": "row by row", "F": "column by column"}
 _SIDES = {"class": "the class", "dtype": "the dtype", "source": "the value's struct"}
@@ -20,6 +20,8 @@ def difference(kernel: Type, value: Type, wanted_by: str = "kernel") -> str | No
     ends = leaves(value, kernel)
     if structs := as_structs(ends, exact=False):
         found = _first(structs, set())
+        if found and found.pair == structs and _is_composite(ends):
+            return _of_types(kernel, value, f"the {wanted_by}")
         return _of_structs(found, f"the {wanted_by}") if found else None
     return None if same_leaf(ends, exact=False) else _of_types(kernel, value, f"the {wanted_by}")
 
@@ -29,9 +31,19 @@ def _first(pair: Pair, assumed: set[Pair]) -> Difference | None:
     if pair.host is not pair.device and pair not in assumed:
         assumed.add(pair)
         for each in differences(pair, exact=False):
-            if found := each if isinstance(each, Difference) else _first(each[1], assumed):
-                return found
+            if isinstance(each, Difference):
+                return each
+            step, inner = each
+            if found := _first(inner, assumed):
+                # The members of a composite are not the user's, so the one that holds it is named.
+                ours, theirs = (member.type for member in step.members if member)
+                hidden = found.pair == inner and _is_composite(leaves(ours, theirs))
+                return Difference("type", pair, step.name) if hidden else found
     return None
+
+
+def _is_composite(ends: Leaves) -> bool:
+    return isinstance(ends.host, Composite) or isinstance(ends.device, Composite)
 
 
 def _of_structs(found: Difference, first: str) -> str:

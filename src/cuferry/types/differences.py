@@ -17,6 +17,7 @@ from .kinds.scalar import CHAR, U8
 from .tree import (
     Array,
     Columns,
+    Composite,
     Counted,
     Enum,
     Growable,
@@ -129,11 +130,22 @@ def as_structs(ends: Leaves, *, exact: bool) -> Pair | None:
     kinds = {type(ends.host), type(ends.device)}
     if kinds == {Struct} or (exact and kinds == {Struct, Vector}):
         return Pair(as_struct(ends.host), as_struct(ends.device))
+    if template := template_in(ends.host):
+        if template == template_in(ends.device):
+            return Pair(as_struct(ends.host), as_struct(ends.device))
     return None
 
 
+def template_in(type: Type) -> str | None:
+    """The name of the template in the namespace `cuferry`, of a composite or of the struct that is one."""
+    if isinstance(type, Composite):
+        return type.template
+    match = isinstance(type, Struct) and re.match(r"cuferry::(\w+)<", type.name)
+    return match[1] if match else None
+
+
 def as_struct(type: Type) -> Struct:
-    """A vector type as its components, and any other as a struct of one member."""
+    """A vector type as its components, a composite as its members, and any other as one member."""
     return type if isinstance(type, Struct) else _wrapped(type, type.align, str(type))
 
 
@@ -143,6 +155,8 @@ def _wrapped(type: Type, align: int, name: str) -> Struct:
     members: tuple[Member, ...] = (Member("value", type, 0),)
     if isinstance(type, Vector):
         members = tuple(Member("xyzw"[at], type.element, at * type.element.size) for at in range(type.count))
+    if isinstance(type, Composite):
+        members = type.members
     return Struct(name, members, type.size, align)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .declare.annotations import resolve
-from .tree import Struct, Type
+from .tree import Composite, Struct, Type
 
 
 class Layout:
@@ -16,7 +16,7 @@ class Layout:
         self._type = type
         self.size = type.size
         self.align = type.align
-        members = type.members if isinstance(type, Struct) else ()
+        members = type.members if isinstance(type, Struct | Composite) else ()
         self.offsets = {member.name: member.offset for member in members}
 
     def __eq__(self, other: object) -> bool:

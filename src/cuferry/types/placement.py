@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 from ..errors import DeclarationError
+from .kinds.struct import in_order
 from .limits import MAX_NESTING, MAX_SIZE
-from .tree import Member, Struct, Type, round_up
+from .tree import Struct, Type, round_up
 
 Unplaced = Mapping[Struct, Sequence[tuple[str, Type]]]
 
@@ -45,12 +46,9 @@ def _depth(type: Type, unplaced: Unplaced, trail: list[tuple[Struct, str]]) -> i
 
 
 def _lay_out(struct: Struct, members: Sequence[tuple[str, Type]]) -> None:
-    placed, end = [], 0
-    for name, type in members:
-        placed.append(Member(name, type, round_up(end, type.align)))
-        end = placed[-1].offset + type.size
-        struct.align = max(struct.align, type.align)
-    struct.members = tuple(placed)
+    struct.members = in_order(members)
+    struct.align = max([struct.align, *(type.align for _, type in members)])
+    end = max((member.offset + member.type.size for member in struct.members), default=0)
     struct.size = round_up(max(end, 1), struct.align)
     if struct.size > MAX_SIZE:
         raise DeclarationError(

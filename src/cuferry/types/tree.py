@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypeAlias, get_args
 
+from .composite import Choice, Composite
 from .declare.markers import Order
 from .kind import View, round_up
 from .kinds.array import Array, array_of
@@ -23,7 +24,9 @@ from .kinds.vector import Vector
 __all__ = [
     "KINDS",
     "Array",
+    "Choice",
     "Columns",
+    "Composite",
     "Counted",
     "Enum",
     "Family",

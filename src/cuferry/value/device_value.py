@@ -21,6 +21,7 @@ from ..interop.extent import Extent, dense_strides
 from ..stored.images import Image, pack, whole_source
 from ..types.lowering import node_for
 from ..types.tree import (
+    Choice,
     Columns,
     Counted,
     Enum,
@@ -167,6 +168,8 @@ class DeviceValue(ActsAsNumber, _native.Handle):
             return self._member(place.column(self._block, member), lambda name: self[name])
         if not place.shape and isinstance(place.element, (Pointer, *_VIEWS)):
             return self._contents()[key]
+        if not place.shape and isinstance(place.element, Choice):
+            return self._arm(place.element)[key]
         if not isinstance(key, str):
             return self._member(select(place, key), None)
         member = member_named(place.element, key)
@@ -224,6 +227,14 @@ class DeviceValue(ActsAsNumber, _native.Handle):
         )
         held = view_contents(block, type, (start, *words))
         return self._part(replace(held, readonly=readonly) if isinstance(held, Extent) else held, form)
+
+    def _arm(self, choice: Choice) -> DeviceValue:
+        """What this one choice holds now."""
+        place, arm = self._extent(), choice.arm_in(self._read_bytes())
+        if arm is None:
+            self.to_host()  # This refuses a wild tag.
+            raise ArgumentError(f"This {choice} is empty, so it has no parts.")
+        return self._member(replace(place, start=place.start + arm.offset, element=arm.type), None)
 
     def _read_bytes(self, stream: int = 0) -> bytes:
         place = self._extent()
@@ -340,11 +351,13 @@ class DeviceValue(ActsAsNumber, _native.Handle):
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        """A number is true unless 0, a pointer unless null, and a container or text unless empty."""
+        """A number is true unless 0, a pointer unless null, and anything else unless it is empty."""
         if self.shape:
             return self.shape[0] > 0
         if isinstance(self._type, Pointer):
             return any(self._read_bytes())
+        if isinstance(self._type, Choice):
+            return self._type.arm_in(self._read_bytes()) is not None
         return isinstance(self._type, Struct) or bool(self.to_host())
 
     def __iter__(self) -> Iterator[DeviceValue]:

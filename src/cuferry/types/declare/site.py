@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, Union, get_args, get_origin
 
 from ...errors import DeclarationError
@@ -51,11 +51,12 @@ class Site:
     def take(self, setting: Setting) -> Any:
         return self.settings.pop(setting, None)
 
-    def read(self, inner: Any) -> Type:
+    def read(self, inner: Any, **settings: Any) -> Type:
         """The type of an annotation inside this one."""
         if self.depth >= MAX_NESTING:
             self.refuse(TOO_DEEP)
-        return self.reader.read(Site(self.reader, inner, self.path, self.owner, self.depth + 1))
+        given: Any = {setting: value for setting, value in settings.items() if value is not None}
+        return self.reader.read(Site(self.reader, inner, self.path, self.owner, self.depth + 1, given))
 
     def element(self) -> Type:
         """The `T` of an annotation such as `cf.Vec[T]`."""
@@ -66,10 +67,13 @@ class Site:
     def besides_none(self) -> Type | None:
         """The `T` of `T | None`, or None for any other annotation."""
         choices = self.arguments
-        if self.origin not in (Union, UnionType) or len(choices) != 2 or NoneType not in choices:
+        if self.origin not in (Union, UnionType) or NoneType not in choices:
             return None
         if self._besides_none is None:  # Two kinds ask, and reading twice at each level would be exponential.
-            self._besides_none = self.read(choices[choices[0] is NoneType])
+            others = tuple(each for each in choices if each is not NoneType)
+            # A subscript of Union would give the arms in the order of an equal union that it has met before.
+            rest = others[0] if len(others) == 1 else GenericAlias(Union, others)  # type: ignore[arg-type]
+            self._besides_none = self.read(rest, options=self.take("options"))
         return self._besides_none
 
     def struct(self, cls: type) -> Struct:

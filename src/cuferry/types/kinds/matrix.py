@@ -42,9 +42,9 @@ class Matrix(View):
         element, options = site.element(), site.take("options") or markers.Options()
 
         def check() -> None:
-            if not element.has_dtype:
+            if not element.flat:
                 site.refuse(
-                    f"a matrix holds numbers or structs of numbers, but {element} holds {_other(element)}. "
+                    f"a matrix holds numbers or structs of numbers, but {element} holds a pointer. "
                     "Use cf.Vec[cf.Vec[T]]."
                 )
 
@@ -52,7 +52,7 @@ class Matrix(View):
         return cls(element, order=options.order, pitched=options.pitched)
 
     def zero(self) -> Any:
-        return np.zeros((0, 0), self.element.dtype())
+        return np.zeros((0, 0), self.element.dtype()) if self.element.has_dtype else []
 
     def stored(self, positions: Positions) -> tuple[list[Any], list[Any]]:
         return [positions[self.element], self.const, self.order, self.pitched], []
@@ -63,15 +63,10 @@ class Matrix(View):
         return cls(entries.type_at(element), const, order, pitched)
 
     def check(self) -> None:
-        if not self.element.has_dtype:
+        if not self.element.flat:
             raise DeclarationError(
-                f"A matrix cannot hold {self.element}, which holds {_other(self.element)}. "
-                "Use cf.Vec[cf.Vec[T]]."
+                f"A matrix cannot hold {self.element}, which holds a pointer. Use cf.Vec[cf.Vec[T]]."
             )
 
     def lower(self, nodes: Nodes) -> None:
         nodes[self].as_strided(nodes[self.element], fortran=self.order == "F", pitched=self.pitched)
-
-
-def _other(element: Type) -> str:
-    return "what NumPy has no dtype for" if element.flat else "a pointer"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, final
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import DeclarationError
 from ..declare.fields import is_record_class
 from ..declare.made_classes import make_class
-from ..kind import DType, Entries, Inline, Nodes, Positions
+from ..kind import DType, Entries, Inline, Nodes, Positions, round_up
 from ..limits import check_dtype_size
 from ..spelling import declaration
 from .array import Array
@@ -39,6 +39,15 @@ class Member:
     bits: tuple[int, int] | None = None
     file: str | None = field(default=None, compare=False)
     line: int | None = field(default=None, compare=False)
+
+
+def in_order(members: Iterable[tuple[str, Type]]) -> tuple[Member, ...]:
+    """Each at the next multiple of its alignment, as a C++ compiler places them."""
+    placed, end = [], 0
+    for name, type in members:
+        placed.append(Member(name, type, round_up(end, type.align)))
+        end = placed[-1].offset + type.size
+    return tuple(placed)
 
 
 @final
