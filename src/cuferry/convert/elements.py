@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import ConversionError
 from ..interop.borrowing import is_device_array
 from ..types.lowering import item_of
-from ..types.tree import Enum, Scalar, Struct, Type
+from ..types.tree import Enum, Optional, Scalar, Struct, Type
 from ..wording import MASKED, TOO_LONG, found, misfit, path_in
 from . import columnar
 from .casts import as_doubles, check_converts
@@ -50,6 +50,8 @@ def as_elements(value: Any, element: Type, rank: int, context: Any) -> Any:
     """A list, an array or a source that has `rank` dimensions of `element`."""
     if isinstance(value, Blank):
         return value
+    if isinstance(value, np.ma.MaskedArray) and isinstance(element, Optional):
+        return value.tolist()
     if is_device_array(value):
         return lend_or_download(value, element, rank, context)
     if columnar.is_columnar(value) or (isinstance(value, Mapping) and isinstance(element, Struct)):

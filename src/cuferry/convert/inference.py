@@ -19,7 +19,7 @@ from ..types.declare.fields import is_record_class
 from ..types.kinds.scalar import BOOL, C128, F64, I64
 from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_NESTING
-from ..types.tree import Matrix, Pointer, Span, Struct, Type
+from ..types.tree import Matrix, Optional, Pointer, Span, Struct, Type
 from ..wording import found, misfit, path_in
 from . import columnar
 from .columnar import struct_of
@@ -67,6 +67,9 @@ def _common(values: Sequence[Any], depth: int) -> Type:
         return struct_of(tuple((name, _common(column, depth + 1)) for name, column in columns), cls)
     if not _is_list(values[0]) and values[0] is not None and _native.alike(values):
         return _own_type(values[0])
+    if 0 < len(present := [each for each in values if each is not None]) < len(values):
+        held = _common(present, depth)
+        return Pointer(held) if isinstance(held, Struct) else Optional(held)
     # A range's first element stands for the rest.
     lists = {
         id(each): each[:1] if type(each) is range else each for each in values if _is_list(each)
@@ -86,7 +89,7 @@ def _common(values: Sequence[Any], depth: int) -> Type:
     if len(types) > 1:
         raise _unclear(f"it mixes {' and '.join(map(str, list(types)[:3]))}")
     (only,) = types
-    return Pointer(only) if isinstance(only, Struct) and any(each is None for each in values) else only
+    return only
 
 
 def _kind_of(value: Any) -> tuple[Any, ...]:

@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _native
-from ..types.tree import Counted, Struct, Type
+from ..types.differences import template_in
+from ..types.tree import Counted, Optional, Scalar, Struct, Type
 from ..wording import found, misfit
 from .columnar import is_columnar
 
@@ -38,6 +39,9 @@ def as_record(value: Any, struct: Struct) -> Any:
             f"expected {struct} on the host, found a DeviceValue. Only a Vec or Matrix member can borrow "
             "device memory; a pointer from C++ source becomes one with counts=."
         )
+    if template_in(struct) == Optional.template and not _spells_out(value, struct):
+        held = struct.members[0].type.zero() if value is None else value
+        return {"value_": held, "has_value_": value is not None}
     if isinstance(value, _NO_RECORDS):
         fix = (
             f"Declare it as cf.Ptr[{struct}] if it may be missing."
@@ -62,6 +66,13 @@ def as_record(value: Any, struct: Struct) -> Any:
                 f"Give a {struct}, or declare a type that has this member."
             )
     return dict(value) if isinstance(value, Mapping) and not isinstance(value, dict) else value
+
+
+def _spells_out(value: Any, optional: Struct) -> bool:
+    """Whether a value has the two members of a `cuferry::optional` from C++ source, and is not its content."""
+    if type(value) is tuple and len(value) == 2 and isinstance(optional.members[0].type, Scalar):
+        return True
+    return hasattr(value, "has_value_") or "has_value_" in (declared_names(value) or ())
 
 
 def _by_label(value: Any, struct: Struct) -> dict[str, Any]:

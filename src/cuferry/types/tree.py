@@ -15,6 +15,7 @@ from .kinds.enum import Enum
 from .kinds.growable import Growable
 from .kinds.matrix import Matrix
 from .kinds.opaque import Opaque
+from .kinds.optional import Optional
 from .kinds.pointer import Pointer
 from .kinds.scalar import Family, Scalar
 from .kinds.span import Span
@@ -34,6 +35,7 @@ __all__ = [
     "Matrix",
     "Member",
     "Opaque",
+    "Optional",
     "Order",
     "Pointer",
     "Scalar",
@@ -49,7 +51,19 @@ __all__ = [
 
 # An annotation is offered to the kinds in this order.
 Type: TypeAlias = (
-    Scalar | Enum | Vector | Array | Struct | Opaque | Pointer | Counted | Span | Matrix | Columns | Growable
+    Scalar
+    | Enum
+    | Vector
+    | Array
+    | Struct
+    | Opaque
+    | Pointer
+    | Counted
+    | Span
+    | Matrix
+    | Columns
+    | Growable
+    | Optional
 )
 KINDS: tuple[type[Type], ...] = get_args(Type)
 

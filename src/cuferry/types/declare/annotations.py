@@ -132,8 +132,6 @@ class _Reader:
                 site.refuse(_MISPLACED[setting])
         if type is not None:
             return type
-        if target := site.besides_none():
-            site.refuse(f"only a struct can be `| None`, not {target}. Drop the None, or use cf.Ptr[T].")
         if site.origin in (Union, UnionType):
             site.refuse("a member has one type in a kernel, so it cannot be a union. Choose one type.")
         site.refuse(f"{spelling(site.annotation)} cannot cross to a GPU. {_fix(site.annotation)}")
