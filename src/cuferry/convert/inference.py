@@ -17,15 +17,20 @@ from ..types.declare.annotations import resolve
 from ..types.declare.dtypes import type_of
 from ..types.declare.fields import is_record_class
 from ..types.kinds.scalar import BOOL, C128, F64, I64
+from ..types.kinds.tuple import MAX_ITEMS
 from ..types.kinds.vector import HostVector
 from ..types.limits import MAX_NESTING
-from ..types.tree import Matrix, Optional, Pointer, Span, Struct, Type
+from ..types.tree import Enum, Matrix, Optional, Pointer, Scalar, Span, Struct, Tuple, Type
 from ..wording import found, misfit, path_in
 from . import columnar
 from .columnar import struct_of
 from .elements import as_host_array
 
 _NUMBERS: list[Type] = [BOOL, I64, F64, C128]
+
+
+class _Mixed(ConversionError):
+    """Values have no type in common, which is no obstacle to being the items of a tuple."""
 
 
 def infer(value: Any) -> Type:
@@ -77,18 +82,26 @@ def _common(values: Sequence[Any], depth: int) -> Type:
     others = [each for each in values if each is not None and not _is_list(each)]
     if not others and lists:
         items = next(iter(lists)) if len(lists) == 1 else list(chain.from_iterable(lists))
-        return Span(_common(items, depth + 1))
+        try:
+            return Span(_common(items, depth + 1))
+        except _Mixed:
+            lengths = {len(each) if type(each) is tuple else 0 for each in lists}
+            if len(lengths) > 1 or not 1 < lengths.pop() <= MAX_ITEMS:
+                raise
+        return Tuple(tuple(_common(column, depth + 1) for column in zip(*lists, strict=True)))
     # The dtype of an empty array is often an accident: np.array([]) is float64.
     others = [each for each in others if not isinstance(each, np.ndarray) or each.size] or others
     samples = {_kind_of(each): each for each in others}
     types = dict.fromkeys(map(_own_type, samples.values()))
     if not types:
         raise _unclear("it holds only None")
-    if len(types) > 1 and all(each in _NUMBERS for each in types):
+    if len(types) > 1 and not lists and all(each in _NUMBERS for each in types):
         return max(types, key=_NUMBERS.index)
     if len(types) > 1:
-        raise _unclear(f"it mixes {' and '.join(map(str, list(types)[:3]))}")
+        raise _Mixed(_unclear(f"it mixes {' and '.join(map(str, list(types)[:3]))}"))
     (only,) = types
+    if lists and (isinstance(only, Scalar | Enum) or getattr(only, "text", None)):
+        raise _Mixed(_unclear(f"it mixes {only} and sequences"))
     return only
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import _native
 from ..types.differences import template_in
-from ..types.tree import Counted, Optional, Scalar, Struct, Type
+from ..types.tree import Counted, Optional, Scalar, Struct, Tuple, Type
 from ..wording import found, misfit
 from .columnar import is_columnar
 
@@ -30,10 +30,12 @@ def declared_names(value: Any) -> list[str] | None:
     return list(getattr(value, "_fields", ())) or None if isinstance(value, tuple) else None
 
 
-def as_record(value: Any, struct: Struct) -> Any:
+def as_record(value: Any, struct: Struct | Tuple) -> Any:
     """An object that has the members as attributes, or a dict or NumPy record that has them as items."""
     if type(value) is np.ndarray and value.ndim == 0 and value.dtype.names:
         value = value[()]
+    if isinstance(struct, Tuple):
+        return _as_tuple(value, struct)
     if isinstance(value, _native.Handle):
         raise misfit(
             f"expected {struct} on the host, found a DeviceValue. Only a Vec or Matrix member can borrow "
@@ -66,6 +68,13 @@ def as_record(value: Any, struct: Struct) -> Any:
                 f"Give a {struct}, or declare a type that has this member."
             )
     return dict(value) if isinstance(value, Mapping) and not isinstance(value, dict) else value
+
+
+def _as_tuple(value: Any, type: Tuple) -> tuple[Any, ...]:
+    sequence = isinstance(value, Sequence | np.void) or (isinstance(value, np.ndarray) and value.ndim)
+    if not sequence or isinstance(value, str | bytes) or len(value) != len(type.items):
+        raise misfit(f"expected a tuple of {len(type.items)} for {type}, found {found(value)}.")
+    return tuple(value)
 
 
 def _spells_out(value: Any, optional: Struct) -> bool:

@@ -20,6 +20,7 @@ from .kinds.pointer import Pointer
 from .kinds.scalar import Family, Scalar
 from .kinds.span import Span
 from .kinds.struct import Member, Struct
+from .kinds.tuple import Tuple
 from .kinds.vector import Vector
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "Scalar",
     "Span",
     "Struct",
+    "Tuple",
     "Type",
     "Vector",
     "View",
@@ -64,6 +66,7 @@ Type: TypeAlias = (
     | Columns
     | Growable
     | Optional
+    | Tuple
 )
 KINDS: tuple[type[Type], ...] = get_args(Type)
 

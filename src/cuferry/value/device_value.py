@@ -30,12 +30,13 @@ from ..types.tree import (
     Scalar,
     Span,
     Struct,
+    Tuple,
     Type,
     array_of,
 )
 from . import dense, moves
 from .as_number import ActsAsNumber
-from .parts import ColumnRows, member_named, select, view_contents
+from .parts import ColumnRows, item_name, member_named, select, view_contents
 
 Place = Extent | ColumnRows
 _VIEWS = Span, Matrix, Columns, Counted
@@ -170,6 +171,8 @@ class DeviceValue(ActsAsNumber, _native.Handle):
             return self._contents()[key]
         if not place.shape and isinstance(place.element, Choice):
             return self._arm(place.element)[key]
+        if not place.shape and isinstance(place.element, Tuple) and not isinstance(key, str):
+            key = item_name(place.element, key)
         if not isinstance(key, str):
             return self._member(select(place, key), None)
         member = member_named(place.element, key)

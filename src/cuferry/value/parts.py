@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import ArgumentError, RangeError, UnknownNameError
 from ..interop.extent import Extent
-from ..types.tree import Columns, Counted, Matrix, Member, Span, Struct, Type, Vector
+from ..types.tree import Columns, Counted, Matrix, Member, Span, Struct, Tuple, Type, Vector
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def view_contents(block: Any, type: Type, words: tuple[int, ...]) -> Extent | Co
 
 def member_named(element: Type, name: str) -> Member:
     members: tuple[Member, ...] = ()
-    if isinstance(element, Struct):
+    if isinstance(element, Struct | Tuple):
         members = element.members
     elif isinstance(element, Vector):
         members = tuple(
@@ -84,6 +84,12 @@ def member_named(element: Type, name: str) -> Member:
         else "Index it by number."
     )
     raise UnknownNameError(f"{element} has no member `{name}`. {hint}")
+
+
+def item_name(element: Tuple, key: Any) -> str:
+    if isinstance(key, slice):
+        raise ArgumentError(f"{element} cannot be sliced. Take one item, as in d[0].")
+    return element.members[_selected(key, len(element.items), 0)[0]].name
 
 
 def select(extent: Extent, key: Any) -> Extent:

@@ -223,6 +223,8 @@ def _fix(annotation: Any) -> str:
         return "A struct cannot be generic. Declare one for each element type."
     if not isinstance(cls, type) or cls in (Any, object, NoneType):
         return "Give a type such as cf.f32, cf.Vec[cf.i32] or a struct class."
+    if cls is tuple:
+        return "Say what it holds, as in tuple[cf.i32, str] or tuple[cf.f32, ...]."
     if cls in _CONTAINERS:
         return f"Say what it holds, as in {spelling(cls)}[cf.f32]."
     if issubclass(cls, enum.Enum):

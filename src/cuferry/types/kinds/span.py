@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, final
 
@@ -35,7 +36,9 @@ class Span(View):
     def from_annotation(cls, site: Site) -> Type | None:
         if site.cls in (str, bytes):
             return cls(CHAR, text="str" if site.cls is str else "bytes")
-        return cls(site.element()) if site.origin in (list, markers.Vec) else None
+        if site.origin is tuple and site.arguments[1:] == (...,):
+            return cls(site.read(site.arguments[0]))
+        return cls(site.element()) if site.origin in (list, Sequence, markers.Vec) else None
 
     def zero(self) -> Any:
         return super().zero() if self.text is None else "" if self.text == "str" else b""

@@ -1,0 +1,58 @@
+"""A fixed number of values of any types."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self, final
+
+from ..composite import Composite
+from ..kind import Entries, Nodes, Positions
+
+if TYPE_CHECKING:
+    from ..declare.site import Site
+    from ..tree import Type
+
+MAX_ITEMS = 16
+
+
+@final
+@dataclass(frozen=True)
+class Tuple(Composite):
+    """`cuferry::tuple<A, B>`."""
+
+    items: tuple[Type, ...]
+    tag: ClassVar[str] = "tuple"
+    template: ClassVar[str] = "tuple"
+
+    @classmethod
+    def from_annotation(cls, site: Site) -> Type | None:
+        """`tuple[T, ...]` is a span, which is asked first."""
+        if site.origin is not tuple or not site.arguments:
+            return None
+        if len(site.arguments) > MAX_ITEMS:
+            site.refuse(f"a tuple has at most {MAX_ITEMS} items. Use a struct, or tuple[T, ...].")
+        return cls(tuple(map(site.read, site.arguments)))
+
+    @classmethod
+    def from_source(cls, members: Mapping[str, Type]) -> Self | None:
+        return cls(tuple(members.values())) if members else None
+
+    def arguments(self) -> tuple[Type, ...]:
+        return self.items
+
+    def fields(self) -> Mapping[str, Type]:
+        return {f"item{i}": item for i, item in enumerate(self.items)}
+
+    def zero(self) -> tuple[Any, ...]:
+        return tuple(item.zero() for item in self.items)
+
+    def stored(self, positions: Positions) -> tuple[list[Any], list[Any]]:
+        return [positions[item] for item in self.items], []
+
+    @classmethod
+    def from_stored(cls, fields: list[Any], entries: Entries) -> Self:
+        return cls(tuple(map(entries.type_at, fields)))
+
+    def lower(self, nodes: Nodes) -> None:
+        nodes[self].as_record(self.record_members(nodes), tuple, None)
