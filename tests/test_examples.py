@@ -44,7 +44,7 @@ def test_compute_sanitizer_is_clean(path, tmp_path):
     assert run.returncode == 0 and "ERROR SUMMARY: 0 errors" in run.stdout, run.stdout + run.stderr
 
 
-@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+@pytest.mark.parametrize("compiler", ["nvrtc", pytest.param("nvcc", marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_a_gpu_compiler_lays_out_the_example_as_the_model_does(path, compiler, monkeypatch):
     """It needs no GPU: the offsets are read from the generated code."""

@@ -127,6 +127,22 @@ CASES = {
         "v[1].x += float(v[0].tag);",
         [Dot(1, 2), Dot(5, 4)],
     ),
+    "optionals": Case(
+        "span<cuferry::optional<short>>",
+        cf.Vec[cf.i16 | None],
+        [None, 2],
+        "return vector<std::optional<short>>{{}, 2};",
+        "v[0] = *v[1]; v[1].reset();",
+        [2, None],
+    ),
+    "tuples": Case(
+        "span<cuferry::tuple<float, int>>",
+        cf.Vec[tuple[cf.f32, cf.i32]],
+        [(1, 2)],
+        "return vector<std::tuple<float, int>>{{1, 2}};",
+        "cuferry::get<1>(v[0]) = 5;",
+        [(1, 5)],
+    ),
     "mirror": Case(
         "cuferry::vector<int>",
         cf.Mirror,

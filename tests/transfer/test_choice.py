@@ -1,91 +1,19 @@
-"""The extension's choices and tuples, through kinds that do no more than lower to them."""
+"""Optionals and tuples."""
 
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pytest
 from values import Link, Point, kernels, round_trip
 
 import cuferry as cf
-from cuferry.types.declare import annotations
 from cuferry.types.declare.annotations import resolve
-from cuferry.types.kind import Inline
-from cuferry.types.tree import Array, Columns, Matrix, Pointer, Span
-
-
-def rounded(size, align):
-    return -(-size // align) * align
-
-
-class Bare(Inline):
-    tag, has_dtype = "bare", False
-
-    def children(self):
-        return tuple(part for part in self.parts if part)
-
-    def stored(self, positions):
-        return [positions[part] for part in self.children()], []
-
-    def dtype(self):
-        return np.dtype((np.void, self.size))
-
-    def __str__(self):
-        return type(self).__name__
-
-    @property
-    def align(self):
-        return max(part.align for part in self.children())
-
-
-@dataclass(frozen=True)
-class Choice(Bare):
-    parts: tuple
-    tag_size: int = 1
-    select: object = None
-
-    @property
-    def tag_offset(self):
-        return max(part.size for part in self.children())
-
-    @property
-    def size(self):
-        return rounded(self.tag_offset + self.tag_size, self.align)
-
-    def zero(self):
-        return None
-
-    def lower(self, nodes):
-        arms = [part and (nodes[part], 0) for part in self.parts]
-        nodes[self].as_choice(self.tag_offset, self.tag_size, arms, self.select)
-
-
-@dataclass(frozen=True)
-class Pair(Bare):
-    parts: tuple
-    members = ()
-
-    @property
-    def size(self):
-        return 2 * rounded(max(part.size for part in self.parts), self.align)
-
-    def zero(self):
-        return tuple(part.zero() for part in self.parts)
-
-    def lower(self, nodes):
-        members = [
-            (f"[{i}]", nodes[part], i * self.size // 2, 0, 0, None) for i, part in enumerate(self.parts)
-        ]
-        nodes[self].as_record(members, tuple, None)
-
-
-@pytest.fixture(autouse=True)
-def let_them_in(monkeypatch):
-    monkeypatch.setattr(annotations, "_TYPE_CLASSES", {*annotations._TYPE_CLASSES, Choice, Pair})
-    monkeypatch.setattr(Matrix, "check", lambda self: None)
+from cuferry.types.tree import Array, Columns, Matrix, Optional, Pointer, Span, Tuple
 
 
 def optional(of):
-    return Choice((None, of if isinstance(of, Bare) else resolve(of)))
+    """Unlike `of | None`, it holds a struct by value."""
+    return Optional(resolve(of))
 
 
 def listed(value):
@@ -99,12 +27,12 @@ ARMS = {
     "number": (cf.i32, 0, 7),
     "record": (Point, Point(1, 2), Point(3, 4)),
     "array": (Array(INT, (2,)), [1, 2], [3, 4]),
-    "tuple": (Pair((INT, TEXT)), (1, "a"), (2, "b")),
+    "tuple": (Tuple((INT, TEXT)), (1, "a"), (2, "b")),
     "run": (cf.Vec[cf.i32], [1, 2], [3, 4]),
     "text": (str, "ab", "cd"),
     "columns": (cf.Columns[Point], [Point(1, 2)], [Point(3, 4)]),
     "strided": (cf.Matrix[cf.i32], [[1, 2]], [[3, 4]]),
-    "choice": (Pair((optional(cf.i32), optional(str))), (None, "a"), (1, "b")),
+    "choice": (Tuple((optional(cf.i32), optional(str))), (None, "a"), (1, "b")),
 }
 
 
@@ -135,7 +63,7 @@ def test_a_choice_holds_each_primitive(arm, one, other):
         (optional(cf.i32), None),
         (optional(str), "a"),
         (Span(optional(cf.f64)), [None, 1.5] * 5000),
-        (Span(Pair((optional(cf.u8), resolve(cf.Vec[cf.i32])))), [(None, [1]), (2, [])] * 5000),
+        (Span(Tuple((optional(cf.u8), resolve(cf.Vec[cf.i32])))), [(None, [1]), (2, [])] * 5000),
         (Array(optional(cf.i32), (2, 2)), [[1, None], [None, 2]]),
         (Span(Pointer(optional(cf.i32))), [1, None]),
         (Matrix(optional(cf.i32)), [[1, None], [None, 2]]),
@@ -151,7 +79,7 @@ def test_a_choice_nests_in_each_primitive(type, value):
 
 def test_pointers_from_and_into_an_arm():
     link = Link(1)
-    type = Span(Pair((optional(Link), optional(cf.Ptr[Link]))))
+    type = Span(Tuple((optional(Link), optional(cf.Ptr[Link]))))
     value = [(link, None), (Link(2, link), link), (None, Link(3))]
     back = cf.to_device(value, type).to_host(into=list(value))
     assert back == value
@@ -166,7 +94,7 @@ def test_an_absent_value_is_all_zeros():
 
 
 def test_a_wild_tag_is_refused():
-    d = cf.to_device([(1, None), (2, "a")], Span(Pair((INT, optional(str)))))
+    d = cf.to_device([(1, None), (2, "a")], Span(Tuple((INT, optional(str)))))
     kernels().fill_bytes(d[1], d[1].nbytes, 2, threads=1)
     for read in (d.to_host, d[1].to_host):
         with pytest.raises(cf.ImageError, match=r"^value\[1\]\[1\]: its tag is 2, but .* from 0 to 1"):
@@ -183,20 +111,8 @@ def test_an_arm_that_was_never_there_has_no_memory():
     assert listed(d.to_host()) == [[]]
 
 
-def test_several_arms_and_a_wider_tag():
-    def select(value):
-        return [int, None, str, Point].index(type(value))
-
-    choice = Choice((INT, None, TEXT, resolve(Point)), 2, select)
-    value = [Point(1, 2), "a", None, 4]
-    d = cf.to_device(value, Span(choice))
-    kernels().swap_bytes(d, choice.size, threads=1)
-    d[2:] = [5, None]
-    assert d.to_host(into=value) == ["a", Point(1, 2), 5, None]
-
-
 def test_a_tuple_goes_by_position():
-    type = Span(Pair((INT, resolve(cf.f32))))
+    type = Span(Tuple((INT, resolve(cf.f32))))
     assert round_trip([(1, 2), [3, 4]], type) == [(1, 2), (3, 4)]
     with pytest.raises(cf.ConversionError, match=r"^value\[1\]\[0\]: expected int"):
         cf.to_device([(1, 2), (0.5, 2)], type)
@@ -215,3 +131,111 @@ def test_a_choice_as_a_member(container, arm, one):
     first = value[0]
     assert d.to_host(into=value)[0] is first
     assert first.it is None
+
+
+@pytest.mark.parametrize(
+    ("annotation", "spelling", "size"),
+    [
+        (cf.f64 | None, "cuferry::optional<double>", 16),
+        (str | None, "cuferry::optional<cuferry::span<char>>", 24),
+        (Point | None, "Point*", 8),
+        (cf.Ptr[Point] | None, "Point*", 8),
+        (tuple[cf.u8, cf.float4, bool], "cuferry::tuple<uint8_t, float4, bool>", 48),
+        (tuple[cf.i16, ...], "cuferry::span<int16_t>", 16),
+    ],
+)
+def test_annotations(annotation, spelling, size):
+    assert (str(resolve(annotation)), cf.layout(annotation).size) == (spelling, size)
+
+
+def test_options_reach_through_none():
+    assert resolve(Annotated[cf.Matrix[cf.f32] | None, cf.Options(order="F")]).element.order == "F"
+
+
+@pytest.mark.parametrize(
+    ("value", "type"),
+    [
+        ([1, None, 2.5], list[float | None]),
+        ([None, "a"], list[str | None]),
+        ([[1], None], list[list[int] | None]),
+        ((1, "a"), tuple[int, str]),
+        ((1, [2.5]), tuple[int, list[float]]),
+        ([(1, "a"), (None, "b")], list[tuple[int | None, str]]),
+        ((1, 2.5), list[float]),
+    ],
+)
+def test_inference(value, type):
+    assert cf.to_device(value)._type == resolve(type)
+
+
+def test_arrays_fill_them():
+    assert round_trip(np.ma.array([1, 2], mask=[True, False]), list[cf.i8 | None]) == [None, 2]
+    assert round_trip(np.arange(2), list[cf.i8 | None]) == [0, 1]
+    assert round_trip(np.eye(2), list[tuple[cf.f32, cf.f64]]) == [(1, 0), (0, 1)]
+    assert round_trip(np.array([(1, 2.5)], "i4,f8"), list[tuple[cf.u8, cf.f32]]) == [(1, 2.5)]
+
+
+def test_parts():
+    d = cf.to_device([(1, [2, 3]), (4, None)], list[tuple[cf.i32, list[cf.i32] | None]])
+    d[0][-1][1] = 9
+    d[1][0] = 5
+    assert listed(d.to_host()) == [(1, [2, 9]), (5, None)]
+    assert (bool(d[0][1]), bool(d[1][1]), d["item0"].to_host().tolist()) == (True, False, [1, 5])
+    with pytest.raises(cf.ArgumentError, match="is empty"):
+        d[1][1][0]
+    with pytest.raises(IndexError):
+        d[0][2]
+
+
+@cf.struct
+class Sample:
+    limit: cf.f32 | None
+    at: tuple[cf.i32, str]
+
+
+@pytest.fixture(scope="module")
+def module():
+    source = """
+    struct Own { cuferry::optional<float> limit; cuferry::tuple<int, cuferry::span<char>> at; };
+    struct Other { cuferry::optional<int> limit; cuferry::tuple<int, cuferry::span<char>> at; };
+    __global__ void own(Own* it) { it->limit = float(cuferry::get<0>(it->at)); }
+    __global__ void other(Other* it) {}
+    __global__ void given(cuferry::optional<int> a, cuferry::tuple<int, float> b, float* out) {
+        const auto [whole, part] = b;
+        *out = a.value_or(100) + whole + part;
+    }
+    """
+    return cf.Module(source)
+
+
+def test_parameters(module):
+    out = cf.zeros(cf.f32, 1)
+    on_device = cf.to_device(7, cf.i32 | None), cf.to_device((1, 0.25), tuple[cf.i32, cf.f32])
+    for arguments, total in [
+        ((None, (1, 0.5)), 101.5),
+        ((3, [1, 0]), 4),
+        (on_device, 8.25),
+        (on_device, 8.25),
+    ]:
+        module.given(*arguments, out, threads=1)
+        assert out.to_host()[0] == total
+
+
+def test_a_launch_names_the_member_that_differs(module):
+    d = cf.to_device(Sample(None, (3, "a")))
+    module.own(d, threads=1)
+    assert d.to_host() == Sample(3, (3, "a"))
+    with pytest.raises(
+        cf.ArgumentError, match=r"Other.limit is cuferry::optional<int> in the kernel but .*<float>"
+    ):
+        module.other(d, threads=1)
+    with pytest.raises(
+        cf.ArgumentError, match=r"has cuferry::tuple<int, float> but the value has .*<float, int>"
+    ):
+        module.given(1, cf.to_device((1, 2), tuple[cf.f32, cf.i32]), cf.zeros(cf.f32, 1), threads=1)
+
+
+def test_from_source(module):
+    for limit, there in [(None, False), (2, True), ({"value_": 2, "has_value_": False}, False)]:
+        back = round_trip(module.types["Own"](limit, (3, "a")))
+        assert (back.limit.has_value_, back.at) == (there, (3, "a"))

@@ -23,6 +23,7 @@ class Kind:
     values: st.SearchStrategy
     code: object
     shape: tuple = None
+    optional: bool = False
 
 
 def joined(pairs, make=list):
@@ -70,7 +71,25 @@ def array(inner, n):
 def pointer(inner):
     values = st.just((None, [])) | inner.values
     return Kind(
-        cf.Ptr[inner.annotation], values, lambda x, depth: f"if ({x}) {{ {inner.code(f'(*{x})', depth)} }}"
+        cf.Ptr[inner.annotation],
+        values,
+        lambda x, depth: f"if ({x}) {{ {inner.code(f'(*{x})', depth)} }}",
+        optional=True,
+    )
+
+
+def optional(inner):
+    """A struct or None is a pointer, and reads alike."""
+    if inner.optional:
+        return inner
+    return dataclasses.replace(pointer(inner), annotation=inner.annotation | None)
+
+
+def tuple_of(items):
+    return Kind(
+        tuple[*(kind.annotation for kind in items)],
+        st.tuples(*(kind.values for kind in items)).map(lambda pairs: joined(pairs, tuple)),
+        lambda x, depth: "".join(kind.code(f"cuferry::get<{i}>({x})", depth) for i, kind in enumerate(items)),
     )
 
 
@@ -102,9 +121,19 @@ TEXT = Kind(
 LEAVES = st.sampled_from(
     [*map(number, NUMBERS), *map(vector, ["char3", "short2", "float3", "float4", "double2"]), TEXT]
 )
-KINDS = st.recursive(
-    LEAVES, lambda inner: inner.map(vec) | records(inner) | records(inner).map(pointer), max_leaves=10
-)
+
+
+def around(inner):
+    return st.one_of(
+        inner.map(vec),
+        records(inner),
+        records(inner).map(pointer),
+        inner.map(optional),
+        st.lists(inner, min_size=1, max_size=3).map(tuple_of),
+    )
+
+
+KINDS = st.recursive(LEAVES, around, max_leaves=10)
 
 
 @pytest.mark.parametrize("examples", [60, pytest.param(300, marks=pytest.mark.thorough)])

@@ -191,7 +191,6 @@ class Undecorated(Point):
         (cf.Vec, r"cf\.Vec\[cf\.f32\]"),
         (list, r"list\[cf\.f32\]"),
         (int | float, "union"),
-        (int | None, "only a struct"),
         (dict[str, int], r"S\.m: dict\[str, int\] cannot cross"),
         (np.ndarray, r"Use cf\.Vec"),
         (np.floating, "has no size"),

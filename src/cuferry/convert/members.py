@@ -78,7 +78,7 @@ def _as_tuple(value: Any, type: Tuple) -> tuple[Any, ...]:
 
 
 def _spells_out(value: Any, optional: Struct) -> bool:
-    """Whether a value has the two members of a `cuferry::optional` from C++ source, and is not its content."""
+    """Whether a value has the two members of a `cuferry::optional` from C++ source, not its content."""
     if type(value) is tuple and len(value) == 2 and isinstance(optional.members[0].type, Scalar):
         return True
     return hasattr(value, "has_value_") or "has_value_" in (declared_names(value) or ())

@@ -130,9 +130,8 @@ def as_structs(ends: Leaves, *, exact: bool) -> Pair | None:
     kinds = {type(ends.host), type(ends.device)}
     if kinds == {Struct} or (exact and kinds == {Struct, Vector}):
         return Pair(as_struct(ends.host), as_struct(ends.device))
-    if template := template_in(ends.host):
-        if template == template_in(ends.device):
-            return Pair(as_struct(ends.host), as_struct(ends.device))
+    if (template := template_in(ends.host)) and template == template_in(ends.device):
+        return Pair(as_struct(ends.host), as_struct(ends.device))
     return None
 
 
