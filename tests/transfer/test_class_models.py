@@ -12,7 +12,6 @@ import attrs
 import msgspec
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pydantic
 import pytest
@@ -63,7 +62,7 @@ class Nil(Tree):
     "column",
     [
         lambda values, dtype: pd.Series(values, dtype=dtype),
-        lambda values, dtype: pl.Series(np.array(values, dtype)),
+        lambda values, dtype: pytest.importorskip("polars").Series(np.array(values, dtype)),
         lambda values, dtype: pa.chunked_array([np.array(values, dtype)]),
         lambda values, dtype: array.array(dtype, values),
     ],
@@ -301,6 +300,7 @@ def test_a_dict_on_the_device_takes_and_gives_the_keys_that_were_sent(key):
 
 
 def test_one_dict_or_set_leaves_as_arrow():
+    pl = pytest.importorskip("polars")
     counts = cf.to_device({Sku("b"): [2], Sku("a"): []})
     assert pl.DataFrame(counts).to_dict(as_series=False) == {"key": ["b", "a"], "value": [[2], []]}
     roomy = cf.to_device([{1: 1}, {7: 2}], list[Annotated[dict[int, int], cf.Options(capacity=9)]])
