@@ -31,7 +31,7 @@ public:
     transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t smallest, size_t largest,
              stream_t stream, interruption poll)
         : owner_(owner), stream_(stream), poll_(poll), smallest_(smallest) {
-        const size_t per_thread = smallest + smallest / 2; // Less is not worth waking one for.
+        const size_t per_thread = std::max(smallest, 3 * worth_a_call / 2); // Less is not worth waking one.
         const piece* const last = pieces + count;
         const size_t extent = extent_of(pieces, count);
         const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
@@ -193,8 +193,8 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                      interruption poll = nullptr) {
     if (!count) return;
     // Fetching a short gap costs less than starting another copy. Small windows are still in the cache
-    // when their threads get to them.
-    transfer job(owner, pieces, count, 16 << 10, transfer::worth_a_call, size_t(2) << 20, stream, poll);
+    // when their threads get to them. Each costs a wait as well as a copy, so the least is twice an upload's.
+    transfer job(owner, pieces, count, 16 << 10, 2 * transfer::worth_a_call, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
     // Threads that call the driver at once put each other to sleep, so they queue here instead.
