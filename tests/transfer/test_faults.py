@@ -150,8 +150,9 @@ def test_a_status_that_ends_the_process_is_a_fault(status):
         current().device.fail(status, "cuCtxSynchronize")
 
 
-def test_a_reset_is_named_and_harms_no_exit():
-    result = run_script("""
+@pytest.mark.parametrize("checked", ["0", "1"])
+def test_a_reset_is_named_and_harms_no_exit(checked):
+    script = """
         values = [cf.zeros(cf.f32, 4, memory=memory) for memory in ("device", "managed", "pinned")]
         stream = cf.Stream()
         kernels().add(values[0], 1, threads=4, stream=stream)
@@ -166,8 +167,8 @@ def test_a_reset_is_named_and_harms_no_exit():
                 use()
         del stream, use
         values.clear()
-    """)
-    assert "Error" not in result.stderr
+    """
+    assert "Error" not in run_script(script, CUFERRY_CHECKED=checked).stderr
 
 
 @cf.struct

@@ -71,8 +71,10 @@ address label_at(device& owner, address variable, bool on_host) {
         &module_labels.try_emplace(variable, owner, variable, bad_accesses[&owner]).first->second);
 }
 
+/// A reset frees the report, and a forked child does not inherit it.
 bool has_bad_access(const device& owner) {
-    return is_checked(owner) && __atomic_load_n(&bad_accesses[&owner]->count, __ATOMIC_ACQUIRE);
+    return is_checked(owner) && owner.alive() &&
+           __atomic_load_n(&bad_accesses[&owner]->count, __ATOMIC_ACQUIRE);
 }
 
 nb::object take_bad_access(device& owner) {
