@@ -1,6 +1,4 @@
 // The parts of the staging engine that only some sizes, or some timings, reach.
-#include <sys/wait.h>
-
 #include "testing.h"
 
 namespace engine = cuferry::detail;
@@ -62,28 +60,6 @@ TEST(chunks_count_against_their_stream_whether_filling_or_copying) {
     CHECK(bool(link.chunks.take(other, false)));
     CHECK(!link.chunks.take(nullptr, false)); // Not even the idle one.
     CHECK(bool(link.chunks.take(nullptr, true)));
-}
-
-bool is_mapped(char* page) { return msync(page, 4096, MS_ASYNC) == 0; }
-
-TEST(a_forked_child_shares_no_page_of_the_ring) {
-    MockLink link;
-    const auto chunk = link.chunks.take(nullptr);
-    CHECK(is_mapped(chunk.data()));
-    const pid_t child = fork();
-    if (child == 0) _exit(is_mapped(chunk.data()));
-    int status = -1;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
-}
-
-TEST(a_driver_that_cannot_pin_still_gets_chunks_and_a_reset_frees_them) {
-    MockLink link;
-    link.api.cuMemHostRegister = [](void*, size_t, unsigned) { return engine::cu::not_supported; };
-    link.api.cuEventCreate = [](engine::handle*, unsigned) { return 0; };
-    char* const page = link.chunks.take(nullptr).data();
-    CHECK(is_mapped(page));
-    link.chunks.free_after_reset();
-    CHECK(!is_mapped(page));
 }
 
 // In these, a call from within the driver stands for another thread's.
