@@ -43,6 +43,7 @@ static_assert(cu::not_ready == CUDA_ERROR_NOT_READY && CU_GET_PROC_ADDRESS_LEGAC
 static_assert(cu::invalid_context == CUDA_ERROR_INVALID_CONTEXT && cu::launch_failed == CUDA_ERROR_LAUNCH_FAILED);
 static_assert(cu::context_is_destroyed == CUDA_ERROR_CONTEXT_IS_DESTROYED);
 static_assert(cu::cooperative_launch_too_large == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+static_assert(cu::not_supported == CUDA_ERROR_NOT_SUPPORTED && cu::portable == CU_MEMHOSTREGISTER_PORTABLE);
 static_assert(cu::stream_capture_implicit == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 static_assert(cu::multiprocessors == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 static_assert(cu::managed_memory == CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);

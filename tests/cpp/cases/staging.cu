@@ -1,4 +1,6 @@
 // The parts of the staging engine that only some sizes, or some timings, reach.
+#include <sys/wait.h>
+
 #include "testing.h"
 
 namespace engine = cuferry::detail;
@@ -61,6 +63,30 @@ TEST(chunks_count_against_their_stream_whether_filling_or_copying) {
     CHECK(!link.chunks.take(nullptr, false)); // Not even the idle one.
     CHECK(bool(link.chunks.take(nullptr, true)));
 }
+
+bool is_mapped(char* page) { return msync(page, 4096, MS_ASYNC) == 0; }
+
+TEST(a_forked_child_shares_no_page_of_the_ring) {
+    MockLink link;
+    const auto chunk = link.chunks.take(nullptr);
+    CHECK(is_mapped(chunk.data()));
+    const pid_t child = fork();
+    if (child == 0) _exit(is_mapped(chunk.data()));
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+// With nvcc, Eigen and Thrust bring in cuda.h, which renames this call.
+#ifdef CUFERRY_CPU
+TEST(a_driver_that_cannot_pin_still_gets_chunks_and_a_reset_frees_them) {
+    MockLink link;
+    link.api.cuMemHostRegister = [](void*, size_t, unsigned) { return engine::cu::not_supported; };
+    char* const page = link.chunks.take(nullptr).data();
+    CHECK(is_mapped(page));
+    link.chunks.free_after_reset();
+    CHECK(!is_mapped(page));
+}
+#endif
 
 // In these, a call from within the driver stands for another thread's.
 TEST(a_chunk_that_is_left_in_the_outbox_is_sent_or_given_back) {

@@ -132,6 +132,10 @@ inline void add_memory_calls(driver& api) {
     api.cuMemFreeHost = [](void* host) {
         return unless_captured([&] { return machine().free(address_of(host)); });
     };
+    api.cuMemHostRegister = [](void* host, size_t bytes, unsigned) {
+        return machine().pin(address_of(host), bytes);
+    };
+    api.cuMemHostUnregister = api.cuMemFreeHost;
     api.cuMemPrefetchAsync = [](address, size_t, int, stream_t) { return 0; };
     api.cuPointerGetAttributes = pointer_attributes;
     api.cuMemcpyAsync = [](address to, address from, size_t bytes, stream_t on) {

@@ -39,6 +39,8 @@ public:
         memory kind;
         int ordinal;
         bool pooled;
+        /// The program's own memory, which the device has only locked.
+        bool registered = false;
     };
 
     /// Never destroyed, and made anew in a forked child.
@@ -86,6 +88,14 @@ public:
         return 0;
     }
 
+    int pin(address at, size_t bytes) {
+        if (const int status = capture.unsafe_call()) return status;
+        if (const int status = admit()) return status;
+        const std::lock_guard<std::mutex> lock(mutex_);
+        blocks_[at] = {bytes, memory::pinned, int(address_of(context())) - 1, false, true};
+        return 0;
+    }
+
     int free(address at) {
         const std::lock_guard<std::mutex> lock(mutex_);
         const auto found = blocks_.find(at);
@@ -94,7 +104,7 @@ public:
         // Through a volatile pointer, or the compiler drops a store to memory that is about to be freed.
         static void* (*const volatile poison)(void*, int, size_t) = std::memset;
         poison(pointer_to(at), 0xDD, std::min<size_t>(found->second.bytes, 64 << 10));
-        std::free(pointer_to(at));
+        if (!found->second.registered) std::free(pointer_to(at));
         blocks_.erase(found);
         return 0;
     }

@@ -148,10 +148,11 @@ public:
         if (pool_) api.check(api.cuMemPoolTrimTo(pool_, 0), "cuMemPoolTrimTo");
     }
 
-    /// Frees what a reset leaves behind: the pool, and the memory that dropped values had from it. It needs
+    /// Frees what a reset leaves behind: the ring, the pool, and what dropped values had from it. It needs
     /// no scope. The driver may refuse while the thread has no working context, so it can be called again.
     void free_after_reset() {
         const relaxed_capture relaxed(api);
+        staging.free_after_reset();
         dropped.free_after_reset();
         if (pool_ && !pool_destroyed_.exchange(true)) pool_destroyed_ = api.cuMemPoolDestroy(pool_) == 0;
     }

@@ -23,7 +23,7 @@ using stream_t = CUstream_st*;
 namespace cu {
 constexpr int abi_version = 12000;
 constexpr int invalid_value = 1, out_of_memory = 2, invalid_context = 201, context_is_destroyed = 709;
-constexpr int launch_failed = 719, not_ready = 600, cooperative_launch_too_large = 720;
+constexpr int launch_failed = 719, not_ready = 600, cooperative_launch_too_large = 720, not_supported = 801;
 constexpr int multiprocessors = 16, managed_memory = 83, concurrent_managed_access = 89,
               memory_pools_supported = 115;
 constexpr int host_memory = 1, device_memory = 2, unified_memory = 4;
@@ -84,6 +84,8 @@ constexpr bool is_fault(int status) {
     X(cuMemFree, address)                                                                         \
     X(cuMemHostAlloc, void**, size_t, unsigned)                                                   \
     X(cuMemFreeHost, void*)                                                                       \
+    X(cuMemHostRegister, void*, size_t, unsigned)                                                 \
+    X(cuMemHostUnregister, void*)                                                                 \
     X(cuMemPrefetchAsync, address, size_t, int, stream_t)                                         \
     X(cuMemcpyAsync, address, address, size_t, stream_t)                                          \
     X(cuMemcpy2DAsync, const cu::copy_2d*, stream_t)                                              \

@@ -10,6 +10,7 @@
 
 #include "capture.h"
 #include "driver.h"
+#include "pinned_pages.h"
 #include "process.h"
 #include "spin.h"
 
@@ -17,7 +18,7 @@ namespace cuferry::detail {
 
 class ring {
     struct chunk {
-        char* bytes = nullptr;
+        pinned_pages pages;
         handle copied = nullptr;
         stream_t stream = nullptr;
     };
@@ -41,7 +42,7 @@ public:
         }
 
         explicit operator bool() const { return owner_ != nullptr; }
-        char* data() const { return chunk_.bytes; }
+        char* data() const { return chunk_.pages.data(); }
 
         /// Starts a copy that reads or writes this chunk.
         void copy(address to, address from, size_t bytes) {
@@ -149,10 +150,18 @@ public:
             made_ -= spare.size();
         }
         returned_.notify_all();
-        for (const chunk& each : spare) {
+        for (chunk& each : spare) {
             api_.cuEventDestroy(each.copied);
-            api_.cuMemFreeHost(each.bytes);
+            each.pages.unpin(api_);
+            each.pages.unmap();
         }
+    }
+
+    /// A reset has ended the copies, destroyed the events and unpinned the pages.
+    void free_after_reset() {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        for (chunk& each : idle_) each.pages.unmap();
+        for (chunk& each : in_flight_) each.pages.unmap();
     }
 
 private:
@@ -172,17 +181,15 @@ private:
         ++made_;
         lock.unlock();
         chunk fresh;
-        void* bytes = nullptr;
         int status = api_.cuEventCreate(&fresh.copied, cu::disable_timing);
-        if (status == 0) status = api_.cuMemHostAlloc(&bytes, chunk_bytes_, cu::portable);
-        fresh.bytes = static_cast<char*>(bytes);
+        if (status == 0) status = fresh.pages.map(api_, chunk_bytes_);
         if (status == 0) return {*this, fresh, stream};
         if (fresh.copied) api_.cuEventDestroy(fresh.copied);
         lock.lock();
         --made_;
         end_lease(stream);
         returned_.notify_all();
-        api_.fail(status, "cuMemHostAlloc", chunk_bytes_, " The memory was for staging a transfer.");
+        api_.fail(status, "cuMemHostRegister", chunk_bytes_, " The memory was for staging a transfer.");
     }
 
     void put_back(const chunk& used, bool in_flight, stream_t stream) {

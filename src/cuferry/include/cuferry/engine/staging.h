@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <cstring>
 
 #include "device.h"
@@ -31,16 +32,15 @@ public:
     transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t smallest, size_t largest,
              stream_t stream, interruption poll)
         : owner_(owner), stream_(stream), poll_(poll), smallest_(smallest) {
-        const size_t per_thread = std::max(smallest, 3 * worth_a_call / 2); // Less is not worth waking one.
         const piece* const last = pieces + count;
         const size_t extent = extent_of(pieces, count);
-        const unsigned limit = extent < 4 * per_thread ? 1 : workers::limit();
+        const unsigned limit = threads_for(extent, count);
         // Two windows for each thread: more cost more in calls to the driver than they gain in overlap.
         const size_t even = std::max(round_up(extent / (2 * limit), 4096), smallest);
         full_size_ = std::min({even, largest, owner.staging.chunk_bytes()});
         ramp_ = limit;
         for (const piece* next = pieces; next != last;) next = cut(next, last, bridge);
-        threads_ = unsigned(std::min<size_t>(limit, (bytes_ - direct_bytes_) / per_thread));
+        threads_ = std::min(limit, threads_for(bytes_ - direct_bytes_, count));
     }
 
     size_t bytes() const { return bytes_; }
@@ -81,6 +81,14 @@ public:
     }
 
 private:
+    /// Each thread adds the same cost, to wake it and serve its windows, and saves less than the one before.
+    /// So the best number grows as the root of the work. Finding a piece is worth a few cache lines.
+    unsigned threads_for(size_t bytes, size_t pieces) const {
+        const size_t halves = 2 * (bytes + 512 * pieces) / smallest_;
+        if (halves < 4) return 1;
+        return std::min(unsigned(std::sqrt(double(halves))), workers::limit());
+    }
+
     void add(const window& part) {
         windows_.push_back(part);
         bytes_ += part.end - part.begin;
