@@ -30,8 +30,8 @@ def sanitized(program, *arguments):
 
 def test_cases(tmp_path):
     generate_case_headers(tmp_path)
-    names = ("containers", "eigen", "mirror", "staging", "streams", "structs", "tuples", "updates")
-    units = [CASES / "main.cpp", *(CASES / f"{name}.cu" for name in names)]
+    for_both_back_ends = (CASES / "suite.cu").read_text().partition("#ifdef CUFERRY_CPU")[0]
+    units = [CASES / name for name in ["main.cpp", *re.findall(r'#include "(.*)"', for_both_back_ends)]]
     objects = [tmp_path / f"{unit.stem}.o" for unit in units]
     with ThreadPoolExecutor() as pool:
         list(
