@@ -1,5 +1,6 @@
 import gc
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,21 @@ def pytest_runtest_setup(item):
     """Skip GPU tests without a GPU, unless the run asked for one."""
     if item.get_closest_marker("gpu") and os.environ.get("CUFERRY_BACKEND") != "cuda":
         pytest.skip("needs a GPU: run `make test-gpu`")
+
+
+@pytest.fixture(scope="session")
+def stall_torch():
+    """Keeps PyTorch's current stream busy for some milliseconds, unknown to cuferry."""
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    source = Path(__file__).with_name("stall.h").read_text()
+    kernel = cupy.RawKernel(source + 'extern "C" __global__ void busy(long long n) { stall(n); }', "busy")
+
+    def stall(milliseconds):
+        with cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):
+            kernel((1,), (1,), (milliseconds,))
+
+    stall(0)
+    return stall
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -1,4 +1,6 @@
 // The kernels of values.py, which declares the structs.
+#include "stall.h"
+
 #define EACH(i, n)                                                                                           \
     size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;                                                \
     if (i < (n))
@@ -87,11 +89,7 @@ __global__ void scale_columns(cuferry::columns<Track> t, float k) {
     EACH(i, t.size()) for (float& hit : t[i].hits) hit *= k;
 }
 
-// Long enough on a GPU that work which fails to wait for it sees the old values.
 __global__ void slow_add(span<float> values, float k) {
-#ifndef CUFERRY_CPU
-    for (long long start = clock64(); clock64() - start < 100000000;) {
-    }
-#endif
+    stall(50);
     EACH(i, values.size()) values[i] += k;
 }

@@ -10,11 +10,11 @@ N = 1 << 20
 
 
 @pytest.fixture
-def stall(torch):
+def stall(torch, stall_torch):
     """Keeps the current stream busy for about a second, and returns an event that passes after that."""
 
-    def stall(cycles=2_000_000_000):
-        torch.cuda._sleep(cycles)
+    def stall(milliseconds=1000):
+        stall_torch(milliseconds)
         return torch.cuda.current_stream().record_event()
 
     # Loading a kernel, and growing a pool or the ring, may wait for the device.
@@ -56,7 +56,7 @@ def test_send_and_fetch_keep_the_order_of_the_stream(torch, stall, named):
     with torch.cuda.stream(side):
         sent = sent if named else cf.send(source)
         last = sent[-N:].clone()
-        stall(200_000_000)
+        stall(100)
         last += 1
         back = None if named else cf.fetch(last, "torch")
     back = cf.fetch(last, "torch", stream=side) if named else back
@@ -82,7 +82,7 @@ def test_libraries_mix(torch, stall):
     assert cf.send(cf.bundle(tree))[0] is tensor
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
-        stall(200_000_000)
+        stall(100)
         late = tensor.clone()
         back = cf.fetch([array, late, *as_torch, *as_cupy])
     assert [each.tolist() for each in back] == [list(range(6))] * 10
@@ -94,7 +94,7 @@ def test_a_loop_that_never_waits_gets_right_batches_and_is_held_back(torch, stal
     with torch.cuda.stream(torch.cuda.Stream()):
         for batch in cf.prefetch(batches, depth=2):
             assert len(ends) < 3 or ends[-3].query()
-            stall(20_000_000)
+            stall(10)
             sums.append(batch.sum())
             ends.append(torch.cuda.current_stream().record_event())
         assert [int(each) for each in sums] == [4 * N * i for i in range(24)]
@@ -105,7 +105,7 @@ def test_a_tensor_that_the_loader_makes_is_not_reused_under_the_loops_work(torch
     sums = []
     with torch.cuda.stream(torch.cuda.Stream()):
         for batch in cf.prefetch(batches, depth=2):
-            stall(100_000_000)
+            stall(50)
             sums.append(batch.sum())
             del batch
         assert [int(each) for each in sums] == [4 * N * i for i in range(12)]

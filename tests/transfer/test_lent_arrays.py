@@ -117,14 +117,14 @@ def test_memory_is_held_until_the_work_has_ended_and_no_longer(library):
 
 
 @pytest.mark.gpu
-def test_a_tensor_of_another_stream_outlives_its_launch():
+def test_a_tensor_of_another_stream_outlives_its_launch(stall_torch):
     torch = pytest.importorskip("torch")
     out, side = cf.zeros(cf.f64, 1), torch.cuda.Stream()
     for _ in range(3):
         tensor = torch.ones(1000, device="cuda")
         torch.cuda.synchronize()
         with torch.cuda.stream(side):
-            torch.cuda._sleep(100_000_000)
+            stall_torch(50)
             kernels().total(tensor, out, threads=1)
         del tensor
         others = [torch.zeros(1000, device="cuda") for _ in range(4)]

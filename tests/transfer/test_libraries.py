@@ -84,14 +84,14 @@ def test_strides_are_kept_for_a_matrix_and_refused_for_a_pointer():
     assert np.array_equal(cf.to_device(array.T[::-1]).to_host(), array.get().T[::-1])
 
 
-def test_a_launch_waits_for_the_producer_and_a_consumer_for_the_launch():
+def test_a_launch_waits_for_the_producer_and_a_consumer_for_the_launch(stall_torch):
     import torch
 
     side, out = torch.cuda.Stream(), cf.zeros(cf.f64, 1)
     kernels().total(cf.zeros(cf.f32, 1), out, threads=1)
     with torch.cuda.stream(side):
         tensor = torch.zeros(4, device="cuda")
-        torch.cuda._sleep(100_000_000)
+        stall_torch(50)
         tensor += 1
         kernels().total(tensor, out, threads=1, stream=cf.Stream())
         assert out.to_host()[0] == 4

@@ -2,6 +2,7 @@
 
 import threading
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import cuferry as cf
 
 pytestmark = [pytest.mark.gpu, pytest.mark.timeout(120, method="thread")]
-PER_THREAD, SLOW, ONE = 2, 200_000_000, {"grid": 1, "block": 1024}
+PER_THREAD, SLOW, ONE = 2, 100, {"grid": 1, "block": 1024}
 
 
 @pytest.fixture
@@ -19,23 +20,24 @@ def torch():
 
 @pytest.fixture(scope="module")
 def module():
-    return cf.Module("""
+    source = """
     struct Holder { cuferry::span<int> values; };
-    __global__ void late_fill(cuferry::span<int> x, int value, long long cycles) {
-        for (long long start = clock64(); clock64() - start < cycles;) {}
+    __global__ void late_fill(cuferry::span<int> x, int value, int milliseconds) {
+        stall(milliseconds);
         for (size_t i = threadIdx.x; i < x.size(); i += blockDim.x) x[i] = value;
     }
     __global__ void bump(cuferry::span<int> x) { x[blockIdx.x * blockDim.x + threadIdx.x]++; }
-    __global__ void late_fill_held(Holder h, int value, long long cycles) {
-        for (long long start = clock64(); clock64() - start < cycles;) {}
+    __global__ void late_fill_held(Holder h, int value, int milliseconds) {
+        stall(milliseconds);
         for (size_t i = threadIdx.x; i < h.values.size(); i += blockDim.x) h.values[i] = value;
     }
-    __global__ void late_copy(cuferry::span<const int> from, int* to, long long cycles) {
-        for (long long start = clock64(); clock64() - start < cycles;) {}
+    __global__ void late_copy(cuferry::span<const int> from, int* to, int milliseconds) {
+        stall(milliseconds);
         for (size_t i = threadIdx.x; i < from.size(); i += blockDim.x) to[i] = from[i];
     }
     __global__ void first(const int* x, int* out) { *out = *x; }
-    __global__ void first_held(const Holder* h, int* out) { *out = h->values[0]; }""")
+    __global__ void first_held(const Holder* h, int* out) { *out = h->values[0]; }"""
+    return cf.Module('#include "stall.h"' + source, options=[f"-I{Path(__file__).parent.parent}"])
 
 
 def test_launches_from_many_threads_take_turns(module):
@@ -74,14 +76,13 @@ def test_a_launch_follows_the_tensors_current_stream(module, torch):
         assert (tensor.cpu() == 7).all()
 
 
-def test_a_launch_on_the_per_thread_stream_waits_for_torch(module, torch):
+def test_a_launch_on_the_per_thread_stream_waits_for_torch(module, torch, stall_torch):
     tensor, out = torch.zeros(4, dtype=torch.int32, device="cuda"), cf.zeros(cf.i32, 1)
     tensor.fill_(0)
-    torch.cuda._sleep(1)
     module.first(tensor, out, threads=1, stream=PER_THREAD)
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(SLOW)
+        stall_torch(SLOW)
         tensor.fill_(5)
         module.first(tensor, out, threads=1, stream=PER_THREAD)
     torch.cuda.synchronize()
@@ -117,7 +118,7 @@ def test_a_launch_follows_cupys_current_stream(module):
             assert (array.get() == 7).all()
 
 
-def test_a_launch_follows_the_stream_of_a_borrowed_tensor(module, torch):
+def test_a_launch_follows_the_stream_of_a_borrowed_tensor(module, torch, stall_torch):
     tensor = torch.zeros(1 << 16, dtype=torch.int32, device="cuda")
     on_host = module.types["Holder"](values=tensor)
     on_device = cf.to_device(on_host)
@@ -125,7 +126,7 @@ def test_a_launch_follows_the_stream_of_a_borrowed_tensor(module, torch):
         for value, holder in enumerate((on_host, on_device, on_device), 1):
             module.late_fill_held(holder, value, SLOW, **ONE)
             assert (tensor.cpu() == value).all()
-        torch.cuda._sleep(SLOW)
+        stall_torch(SLOW)
         tensor.fill_(9)
         assert (on_device["values"].to_host() == 9).all()
 

@@ -2,14 +2,13 @@
 #include <thrust/execution_policy.h>
 #include <thrust/sort.h>
 
+#include "../../stall.h"
 #include "testing.h"
 
 using Rows = std::vector<std::vector<int>>;
 
-// Slow enough that unordered work would overtake it.
 __global__ void add_late(cuferry::view<Rows> rows) {
-    for (const long long start = clock64(); clock64() - start < 20000000;) {
-    }
+    stall(10);
     rows[1][0] += 1;
 }
 

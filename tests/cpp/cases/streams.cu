@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "../../stall.h"
 #include "testing.h"
 
 __global__ void bump_first(cuferry::span<int> numbers) { numbers[0] += 1; }
@@ -43,13 +44,9 @@ void on_threads(int count, Work work) {
     for (std::thread& each : threads) each.join();
 }
 
-// Slow enough on a GPU that unordered work would overtake it.
 __global__ void bump_last_late(cuferry::span<int> numbers) {
     const int before = numbers.back();
-#ifndef CUFERRY_CPU
-    for (const long long start = clock64(); clock64() - start < 2000000;) {
-    }
-#endif
+    stall(1);
     numbers.back() = before + 1;
 }
 
