@@ -80,7 +80,8 @@ TEST(an_error_names_the_element_of_a_list) {
     CHECK(device.to_host() == rows);
     once(lengthen, device);
     THROWS("value[2]: a kernel left", device.to_host());
-    THROWS("value[1]: the span has", cuferry::to_device(std::list<cuferry::span<int>>{{}, {nullptr, 1}}));
+    const std::list<cuferry::span<int>> spans{{nullptr, 0}, {nullptr, 1}};
+    THROWS("value[1]: the span has", cuferry::to_device(spans));
     const std::list<std::array<char, 5000>> large{{'a'}, {'b'}};
     CHECK(cuferry::to_device(large).to_host() == large);
 }
