@@ -46,7 +46,10 @@ def test_example(path, tmp_path):
 def test_compute_sanitizer_is_clean(path, tmp_path):
     """Without a pool, it sees the end of each allocation."""
     pytest.importorskip(NEEDS.get(path.stem, "numpy"))
-    command = ["compute-sanitizer", "--target-processes=application-only", sys.executable, path]
+    # As docs/pytorch.md advises, since the sanitizer can hang while another thread sends.
+    script = tmp_path / path.name
+    script.write_text(path.read_text().replace("cf.prefetch(", "map(cf.send, "))
+    command = ["compute-sanitizer", "--target-processes=application-only", sys.executable, script]
     environment = os.environ | {"CUFERRY_POOL": "0"}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0 and "ERROR SUMMARY: 0 errors" in run.stdout, run.stdout + run.stderr
