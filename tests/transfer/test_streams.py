@@ -61,12 +61,17 @@ def test_transfers_on_the_per_thread_stream(module):
         assert (there.to_host(stream=PER_THREAD) == turn).all()
 
 
-def test_the_per_thread_stream_of_a_thread_that_has_ended(module):
+@pytest.mark.parametrize("milliseconds", [2, 20, SLOW])
+def test_the_per_thread_stream_of_a_thread_that_has_ended(module, milliseconds):
     there = cf.zeros(cf.i32, 1 << 16)
-    thread = threading.Thread(target=lambda: module.late_fill(there, 7, SLOW, stream=PER_THREAD, **ONE))
+    options = {"stream": PER_THREAD, **ONE}
+    thread = threading.Thread(target=module.late_fill, args=(there, 7, milliseconds), kwargs=options)
     thread.start()
     thread.join()
     assert (there.to_host(stream=PER_THREAD) == 7).all()
+    # The driver would deadlock here, had the thread left work behind.
+    cf.synchronize()
+    cf.Stream().synchronize()
 
 
 def test_a_launch_follows_the_tensors_current_stream(module, torch):

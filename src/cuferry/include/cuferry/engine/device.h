@@ -1,7 +1,11 @@
 // One GPU, or its stand-in: its primary context, memory pool and staging ring.
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
+#include <set>
 
 #include "bypass.h"
 #include "driver.h"
@@ -102,7 +106,10 @@ public:
         if (address_of(stream) <= cu::legacy_stream) return {};
         int capturing = 0;
         api.check(api.cuStreamIsCapturing(stream, &capturing), "cuStreamIsCapturing");
-        if (!capturing && address_of(stream) == cu::per_thread_stream) return substitutes_.for_this_thread();
+        if (!capturing && address_of(stream) == cu::per_thread_stream) {
+            if (api.loaded) wait_when_this_thread_ends();
+            return substitutes_.for_this_thread();
+        }
         handle context = context_;
         if (!capturing) api.check(api.cuStreamGetCtx(stream, &context), "cuStreamGetCtx");
         if (context != context_)
@@ -182,6 +189,27 @@ public:
     }
 
 private:
+    /// If a thread ends with work on its per-thread stream while a pool is in use, driver 580 deadlocks in
+    /// the next `cuCtxSynchronize` or `cuStreamCreate`. A `thread_local` is destroyed before the driver
+    /// hears of the end. The main thread ends with the process, which needs no wait.
+    void wait_when_this_thread_ends() const {
+        static thread_local bool is_exempt = syscall(SYS_gettid) == getpid();
+        if (is_exempt) return;
+        struct waiter {
+            std::set<const device*> used;
+            ~waiter() {
+                is_exempt = true; // A later destructor may still use the device.
+                for (const device* each : used) {
+                    if (!each->alive() || each->api.cuCtxSetCurrent(each->context_) != 0) continue;
+                    const relaxed_capture relaxed(each->api);
+                    each->api.cuStreamSynchronize(special_stream(cu::per_thread_stream));
+                }
+            }
+        };
+        static thread_local waiter at_end;
+        at_end.used.insert(this);
+    }
+
     [[noreturn]] void refuse_after_reset() const {
         throw error(
             "device " + std::to_string(ordinal) +

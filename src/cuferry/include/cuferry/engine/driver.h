@@ -117,6 +117,8 @@ struct driver {
 #define CUFERRY_MEMBER(name, ...) int (*name)(__VA_ARGS__) = nullptr;
     CUFERRY_DRIVER_CALLS(CUFERRY_MEMBER)
 #undef CUFERRY_MEMBER
+    /// False for the table of the CPU back end.
+    bool loaded = false;
 
     /// `find(name)` gives a call's address at `cu::abi_version`, with the legacy default stream.
     template <class Find>
@@ -130,6 +132,7 @@ struct driver {
 #define CUFERRY_FILL(name, ...) fill(api.name, #name);
         CUFERRY_DRIVER_CALLS(CUFERRY_FILL)
 #undef CUFERRY_FILL
+        api.loaded = true;
         return api;
     }
 
