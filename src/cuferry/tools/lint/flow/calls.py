@@ -10,6 +10,7 @@ from cuferry.tools.lint.flow.memory import VTABLE, Block, Place, Pointer, Space,
 from cuferry.tools.lint.flow.polynomials import ZERO, Number, size_of
 from cuferry.tools.lint.flow.statements import Statements
 from cuferry.tools.lint.source.cpp_type import CppType
+from cuferry.tools.lint.source.device_pass import device_pass
 from cuferry.tools.lint.source.initializers import constructor_for, defaults, early_reads
 from cuferry.tools.lint.source.ownership import vtable_in
 from cuferry.tools.lint.source.tree import FUNCTIONS, Kind, Node
@@ -229,6 +230,9 @@ class Interpreter(Statements):
 
     def _body(self, function: Node) -> None:
         this = self.frame.this
+        if self.launch and device_pass(function.tree).changes(function):
+            self._run_common_start(function)
+            return
         if function.kind == Kind.CONSTRUCTOR and this:
             for early, read in early_reads(function) if len(self.frames) == 1 else ():
                 self.emit(EarlyRead(read, (), early))
@@ -243,6 +247,21 @@ class Interpreter(Statements):
             self._set_defaults(this.place, function)
         if function.body:
             self.execute(function.body)
+
+    def _run_common_start(self, function: Node) -> None:
+        """The GPU runs other code than the host from some point on, which may change all that it can name."""
+        for statement in device_pass(function.tree).common_start(function):
+            self.execute(statement)
+        for frame in self.frames if function.is_closure else self.frames[-1:]:
+            for place in frame.variables.values():
+                self.escape(place)
+        if this := self.frame.this:
+            (self.forget_contents if function.cursor.is_const_method() else self.escape)(this.place)
+        if self.reachable:
+            kind = function.result
+            result = Place(Block()) if kind.is_record or kind.is_reference else self.anything(kind)
+            self.frame.returns.append((self.store.copy(), result))
+        self.reachable = False
 
     def _set_defaults(self, place: Place, constructor: Node) -> None:
         for member, value in defaults(constructor):

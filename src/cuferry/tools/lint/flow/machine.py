@@ -10,6 +10,7 @@ from cuferry.tools.lint.flow.events import Access, Event, Launch, Trace, Uncheck
 from cuferry.tools.lint.flow.memory import Block, Place, Pointer, Space, Store, Value, whole_array
 from cuferry.tools.lint.flow.polynomials import ZERO, Arithmetic, Factor, Number, size_of, unknown
 from cuferry.tools.lint.source.cpp_type import CppType
+from cuferry.tools.lint.source.device_pass import device_pass
 from cuferry.tools.lint.source.tree import Kind, Node
 
 Result = Value | Place
@@ -193,7 +194,7 @@ class Machine(ABC):
     def _static(self, declaration: Node) -> Place:
         kind, qualifiers = declaration.type, declaration.qualifiers
         is_constant = (kind.is_number and kind.is_const) and declaration.initializer
-        if self.launch and not is_constant:
+        if self.launch and (not is_constant or device_pass(declaration.tree).changes(declaration)):
             shape = self.launch.configuration if "shared" in qualifiers and not kind.size else None
             place = Place(shape.memory if shape else Block())
             if declaration.is_constant_memory and declaration in self._statics:
