@@ -172,7 +172,9 @@ class Interpreter(Statements):
             return Place(Block())
         if result := containers.method(self, node, callee.name, place, kind, arguments):
             return result
-        if not callee.cursor.is_const_method() and not containers.keeps_shape(callee.name, arguments):
+        if not callee.cursor.is_const_method() and containers.keeps_shape(callee.name, arguments):
+            self.lend_elements(place, kind)
+        elif not callee.cursor.is_const_method():
             self.escape(place)
         return self._unseen(node, callee, arguments)
 
@@ -305,6 +307,8 @@ class Interpreter(Statements):
                     self.escape(value.place)
                 if not is_library and value.block.space is Space.HOST and "egister" in node.name:
                     value.block.space = Space.UNKNOWN
+            elif isinstance(result, Place) and containers.is_view(argument.type):
+                self.forget_contents(result)
         if not is_library and not self.launch:
             self.store.drop_where(lambda block: block.is_static)
             self.unchecked.clear()

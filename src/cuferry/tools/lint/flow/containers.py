@@ -139,6 +139,11 @@ def holds_pointers(element: CppType) -> bool:
     return any(part.is_pointer for part in parts) and not any(part.library_name for part in parts)
 
 
+def is_view(kind: CppType) -> bool:
+    """Whether even a copy or a constant of this class lets its holder write to what it points to."""
+    return kind.library_name in _WRAPPERS or holds_pointers(kind)
+
+
 def keeps_shape(name: str, arguments: list[Node]) -> bool:
     return name in _ACCESSORS and not (name.startswith("set") and arguments)
 

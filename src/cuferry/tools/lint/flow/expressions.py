@@ -5,7 +5,18 @@ from abc import abstractmethod
 
 from cuferry.tools.lint.flow.allocators import space_given_by
 from cuferry.tools.lint.flow.machine import Machine, Result
-from cuferry.tools.lint.flow.memory import VTABLE, Block, Place, Pointer, Space, Store, Value, either, join
+from cuferry.tools.lint.flow.memory import (
+    VTABLE,
+    Block,
+    Place,
+    Pointer,
+    Space,
+    Store,
+    Value,
+    either,
+    join,
+    whole_array,
+)
 from cuferry.tools.lint.flow.polynomials import ONE, ZERO, Factor, Number, size_of, unknown
 from cuferry.tools.lint.flow.sizeof import read_sizeof
 from cuferry.tools.lint.source.cpp_type import CppType
@@ -240,6 +251,9 @@ class Expressions(Machine):
         if kind.is_void:
             return unknown()
         value = self.load(result, operand)
+        if isinstance(value, Pointer) and kind.is_integer and not kind.is_bool:
+            # The number may become a pointer again.
+            self.store.obscure(whole_array(value.place))
         self.trace.tests_addresses |= isinstance(value, Pointer) and kind.is_integer
         if isinstance(value, Pointer) and kind.is_pointer:
             # A cast to a reference, as in `(void*&)p`, still names the variable.

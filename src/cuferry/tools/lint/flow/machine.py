@@ -125,7 +125,14 @@ class Machine(ABC):
     def write(self, place: Place, value: Value) -> None:
         if place.home:
             self.trace.stored[place.home].append(value)
+        if place.home and isinstance(value, Pointer) and self._may_be_any(place.block):
+            self.store.obscure_member(place.home)
         self.store.write(place, value)
+
+    def _may_be_any(self, block: Block) -> bool:
+        """Whether a block may be one that the run knows by another name. The caller's `this` is older."""
+        this = self.frames[0].this
+        return block.space is Space.UNKNOWN and not self.launch and not (this and block is this.block)
 
     def initialize(self, place: Place, kind: CppType, node: Node) -> Value | None:
         """Give the object at `place` the value of `node`."""
@@ -166,6 +173,14 @@ class Machine(ABC):
     def forget_contents(self, place: Place) -> None:
         """Forget all that an object leads to, but not the object itself."""
         self.store.drop(self.store.reachable([place]))
+
+    def lend_elements(self, place: Place, kind: CppType) -> None:
+        """An array or a container hands out its elements, and writes to them are not followed."""
+        held = place if kind.is_array else place.member("data")
+        data = None if kind.is_array else self.store.read(held)
+        elements = whole_array(data.place if isinstance(data, Pointer) else held)
+        self.forget_contents(elements)
+        self.store.obscure(elements)
 
     def lend(self, reference: CppType, node: Node) -> None:
         """Bind a reference member. Writes through it are not followed, so they may have happened."""

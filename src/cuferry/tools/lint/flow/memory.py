@@ -185,6 +185,7 @@ class Store:
         self._blocks[place.block] = {**self._blocks.get(place.block, {}), place.path: value}
 
     def write(self, place: Place, value: Value) -> None:
+        self.reinterpret(place)
         cells = {}
         for path, old in self._blocks.get(place.block, {}).items():
             if not _may_alias(path, place.path):
@@ -212,6 +213,28 @@ class Store:
             self._blocks[place.block] = {
                 p: v for p, v in cells.items() if not _may_alias(p[:depth], place.path)
             }
+
+    def obscure(self, place: Place) -> None:
+        """Forget an object's values, but not that its pointers have been set."""
+        pointers = [path for path, value in self.inside(place) if isinstance(value, Pointer)]
+        self.forget(place)
+        for path in pointers:
+            self.remember(Place(place.block, place.path + path), Pointer.into(Block()))
+
+    def obscure_member(self, member: Node) -> None:
+        """The member was set in an object of unknown origin, which may be any that is known."""
+        for block, cells in list(self._blocks.items()):
+            for path in cells if block.space is not Space.UNKNOWN else ():
+                if path[-1:] == (member,):
+                    self.obscure(Place(block, path))
+
+    def reinterpret(self, place: Place) -> None:
+        """A number or a pointer goes to an offset. If structs are there, it may land on any member."""
+        if not place.in_array:
+            return
+        whole = whole_array(place)
+        if any(isinstance(step, Node) for path, _ in self.inside(whole) for step in path[:2]):
+            self.obscure(whole)
 
     def drop(self, blocks: Iterable[Block]) -> None:
         for block in blocks:

@@ -148,6 +148,9 @@ def _transfer(machine: Expressions, node: Node, callee: Node, arguments: dict[st
     for side in sides:
         machine.use(side.block, node)
     if sides[0].role == "destination":
+        if height:
+            # With a struct's size as the pitch, this sets one member of every element.
+            machine.store.obscure(Place(sides[0].block))
         _overwrite(machine, sides[0].pointer, sides[1].pointer if len(sides) == 2 else None, size.number)
 
 
@@ -156,6 +159,10 @@ def _overwrite(machine: Expressions, target: Pointer, source: Pointer | None, si
     if target.place.home:
         machine.trace.stored[target.place.home].append(None)
     if source and source.element and size.constant == source.element.size:
+        if target.as_bytes or str(target.element) != str(source.element):
+            machine.store.obscure(whole_array(target.place))
+        elif not source.element.is_record:
+            machine.store.reinterpret(target.place)
         machine.store.assign(target.place, source.place)
     elif source and all(side.place.in_array and side.place.offset == ZERO for side in (target, source)):
         machine.store.assign(whole_array(target.place), whole_array(source.place))

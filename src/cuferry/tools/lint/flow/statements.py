@@ -42,6 +42,9 @@ class Statements(Expressions):
             self._discard(self.evaluate(node), node)
         elif kind == Kind.VAR_DECL:
             self.declare(node)
+        elif kind == Kind.UNEXPOSED_DECL and node.type.is_reference and node.operands:
+            # The names of a structured binding are not followed.
+            self.lend(node.type, node.operands[-1])
         elif kind == Kind.IF_STMT:
             self._if(node)
         elif kind in _LOOPS:
@@ -179,11 +182,14 @@ class Statements(Expressions):
         if loop.kind == Kind.CXX_FOR_RANGE_STMT:
             for part in header:
                 if part.is_expression and isinstance(items := self.evaluate(part), Place):
-                    name = header[0].target if header[0].type.is_reference else None
+                    each = header[0]
+                    name = each.target if each.kind == Kind.VAR_DECL and each.type.is_reference else None
                     if name and (element := containers.any_element(self, part, items)):
                         self.frame.variables[name] = element
                     else:
                         self.forget_contents(items)
+                        if each.type.is_reference and each.type.target and not each.type.target.is_const:
+                            self.lend_elements(items, part.type)
             self._widen(loop)
             return []
         tests = [index for index, part in enumerate(header) if part.is_expression and part.type.is_bool]

@@ -93,6 +93,7 @@ class State(Store):
         return None
 
     def write(self, place: Place, value: Value) -> None:
+        self.reinterpret(place)
         self.forget(place)
         self.remember(place, value)
 
