@@ -47,6 +47,8 @@ class Interpreter(Statements):
     def call(self, node: Node) -> Result:
         callee, arguments = node.target, node.arguments
         if callee is None or callee.kind not in FUNCTIONS:
+            if node.operands and node.operands[0].bare.name in (".*", "->*"):
+                self.evaluate(node.operands[0])
             is_launch = any(child.name == "__cudaPushCallConfiguration" for child in node.operands[1:2])
             return self._launch(node, None, arguments) if is_launch else self._unseen(node, None, arguments)
         if callee.kind == Kind.CONSTRUCTOR:

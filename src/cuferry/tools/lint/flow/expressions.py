@@ -171,6 +171,8 @@ class Expressions(Machine):
         if symbol == ",":
             self.evaluate(left)
             return self.evaluate(right)
+        if symbol in (".*", "->*"):
+            return self._some_member(left, right)
         if symbol in ("&&", "||"):
             return self._logical(symbol == "||", left, right)
         if symbol == "=" or node.kind == Kind.COMPOUND_ASSIGNMENT_OPERATOR:
@@ -187,6 +189,15 @@ class Expressions(Machine):
             if left.type.is_pointer or left.type.is_float:
                 return unknown() if (a, b) != (ZERO, ZERO) else self.arithmetic.apply(symbol, ZERO, ZERO)
         return self._combine(symbol, a, b, node.type)
+
+    def _some_member(self, owner: Node, member: Node) -> Place:
+        """A pointer to a member is not followed, so any member may be written through it."""
+        kind = owner.type.target or owner.type
+        self.escape(self.pointer(owner).place if owner.type.target else self.place(owner))
+        self.evaluate(member)
+        for field in (field for part in kind.parts() for field in part.fields):
+            self.trace.stored[owner.tree.declaration(field)].append(None)
+        return Place(Block())
 
     def _learn(self, comparison: str, a: Value, b: Value) -> None:
         if not (isinstance(a, Number) and isinstance(b, Number)):

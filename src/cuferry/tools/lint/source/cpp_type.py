@@ -24,6 +24,8 @@ class CppType:
         self.is_record: bool = kind == TypeKind.RECORD
         self.is_pointer: bool = kind in (TypeKind.POINTER, TypeKind.NULLPTR)
         self.is_reference: bool = kind in (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE)
+        self.is_function: bool = kind == TypeKind.FUNCTIONPROTO
+        self.is_member_pointer: bool = kind == TypeKind.MEMBERPOINTER
         self.is_array: bool = kind in _ARRAYS
         self.is_float: bool = kind in _FLOATS
         self.is_integer: bool = self.is_enum or TypeKind.BOOL.value <= kind.value <= TypeKind.INT128.value

@@ -31,7 +31,7 @@ class Objects(Allocations):
     def execute(self, node: Node) -> None:
         if self.launch:
             return super().execute(node)
-        if node.kind in _JUMPS and any(_may_wait(owner.type) for _, owner in self._locals):
+        if node.kind in _JUMPS and any(end_may_wait(owner.type) for _, owner in self._locals):
             # A destructor that the jump runs may wait.
             self.store.in_flight = ()
         outer, self._temporaries, count = self._temporaries, [], len(self._locals)
@@ -116,7 +116,7 @@ class Objects(Allocations):
                 self.store.freed.setdefault(data.block, node)
             elif deleter and isinstance(data := self.store.read(place.member("data")), Pointer):
                 self._run_deleter(data, deleter, node)
-            if _may_wait(kind):
+            if end_may_wait(kind):
                 self.store.in_flight = ()
             return
         for cursor in kind.methods:
@@ -135,7 +135,7 @@ class Objects(Allocations):
                     self._destroy(place.member(field), field.type, node)
             for base in kind.bases:
                 self._destroy(place, base, node)
-        elif kind.is_array and _may_wait(kind):
+        elif kind.is_array and end_may_wait(kind):
             self.store.in_flight = ()
 
     def _run_deleter(self, data: Pointer, deleter: CppType, node: Node) -> None:
@@ -297,15 +297,15 @@ class Objects(Allocations):
         return result
 
 
-def _may_wait(kind: CppType) -> bool:
+def end_may_wait(kind: CppType) -> bool:
     """Whether a destructor may wait for the GPU: the user's own, Thrust's, a thread's or a handle's."""
     kind = kind.innermost
     name = kind.library_name
     if not name:
         own = any(m.kind == Kind.DESTRUCTOR and not m.is_default_method() for m in kind.methods)
-        return own or any(_may_wait(member) for _, member in kind.members)
+        return own or any(end_may_wait(member) for _, member in kind.members)
     arguments = filter(None, map(kind.type_argument, range(3)))
-    return not _PASSIVE.match(name) or any(map(_may_wait, arguments))
+    return not _PASSIVE.match(name) or any(map(end_may_wait, arguments))
 
 
 def _has_own_copy_inside(kind: CppType, node: Node) -> bool:

@@ -12,6 +12,7 @@ from cuferry.tools.lint.source.cpp_type import library_of
 from cuferry.tools.lint.source.tree import Kind, Node
 from cuferry.tools.lint.timeline.allocations import ALLOCATORS, DEALLOCATORS
 from cuferry.tools.lint.timeline.holes import NEVER_WAITS, Holes
+from cuferry.tools.lint.timeline.objects import end_may_wait
 from cuferry.tools.lint.timeline.state import DEFAULT_STREAM, Mistake, Work
 
 _TRANSFER = re.compile(r"cudaMem(cpy|set)(2D|Peer|ToSymbol|FromSymbol)?(Async)?")
@@ -30,6 +31,8 @@ _WRITES = {
 }
 _PITCHES = {"dst": "dpitch", "src": "spitch", "devPtr": "pitch"}
 _NUMERIC = re.compile(r"Eigen::|std::\w+_(distribution|engine)$")
+_DESTROYS = re.compile(r"reset|clear|erase|pop|remove|resize|assign|emplace|insert|swap|operator=$|~")
+_HOLDS_FUNCTION = re.compile(r"std::(\w*function|_Bind\w*|_Mem_fn|_Not_fn|reference_wrapper|packaged_task)$")
 
 
 class Walk(Holes):
@@ -198,7 +201,12 @@ class Walk(Holes):
         if self.launch:
             return result
         self.may_not_return += callee is None or not callee.name.endswith(("printf", "puts", "operator<<"))
-        if callee is None or not callee.is_library or callee.name in MAKERS:
+        if (
+            callee is None
+            or not callee.is_library
+            or callee.name in MAKERS
+            or any(map(_is_callable, arguments))
+        ):
             self.lose_sight()
         elif callee.takes_this and _NUMERIC.match(callee.owner.library_name):
             pass
@@ -207,3 +215,25 @@ class Walk(Holes):
         elif callee.name == "operator()":
             self.lose_sight()
         return result
+
+    def _method(self, node: Node, callee: Node, arguments: list[Node]) -> Result:
+        """A library's owner that is reset, assigned or emptied runs a deleter or destructors."""
+        result = super()._method(node, callee, arguments)
+        changes = callee.is_library and not callee.cursor.is_const_method() and not self.launch
+        if changes and _DESTROYS.match(callee.name) and end_may_wait(callee.owner):
+            self.store.in_flight = ()
+        return result
+
+
+def _is_callable(argument: Node) -> bool:
+    """Whether a library that is given this may run code which waits. `std::endl` and `std::plus` do not."""
+    kind = argument.type.target or argument.type
+    if kind.is_function:
+        named = argument.uncast.target
+        if named is None or named.kind != Kind.FUNCTION_DECL:
+            return True
+        is_standard = named.is_library and named.is_standard
+        return bool(_MAY_WAIT.search(named.name)) if is_standard else "global" not in named.qualifiers
+    if kind.library_name:
+        return bool(_HOLDS_FUNCTION.match(kind.library_name))
+    return kind.is_member_pointer or (not argument.type.is_pointer and kind.has_method("operator()"))
