@@ -89,3 +89,42 @@ def test_only_a_row_gets_the_advice_for_rows(tmp_path):
         }""")
     found = lint_file(Target(str(path), is_cuda=True)).found
     assert {each.line: "row by row" in each.fix for each in found} == {5: True, 6: False}
+
+
+def this_findings(tmp_path, members="", capture="[=]", before="", caller=""):
+    path = tmp_path / "this.cu"
+    path.write_text(f"""template <class F> __global__ void each(F f) {{ f(threadIdx.x); }}
+        struct Field {{
+            float* cells; {members}
+            void clear() {{ {before} each<<<1, 32>>>({capture} __device__(int i) {{ cells[i] = 0; }}); }}
+        }};
+        {caller}""")
+    outcome = lint_file(Target(str(path), is_cuda=True))
+    assert not outcome.error
+    return outcome.found
+
+
+def test_the_advice_for_a_captured_this_works(tmp_path):
+    caller = "void run(float* cells) { Field field{cells}, copy = field; copy.clear(); }"
+    [found] = this_findings(tmp_path, caller=caller)
+    assert found.level == "error" and "`this`" in found.message
+    assert "local variables" in found.fix and "`[*this]`" in found.fix and "`[=, *this]`" in found.fix
+    assert not this_findings(tmp_path, before="float* cells = this->cells;", caller=caller)
+    assert not this_findings(tmp_path, capture="[*this]", caller=caller)
+    assert not this_findings(tmp_path, capture="[=, *this]", caller=caller)
+
+
+@pytest.mark.parametrize(
+    "members", ["~Field() { cudaFree(cells); }", "Field(const Field&) = delete;", "Field(Field&&) = default;"]
+)
+def test_an_owner_is_not_advised_to_capture_a_copy_of_itself(tmp_path, members):
+    [found] = this_findings(tmp_path, members)
+    assert "local variables" in found.fix and "*this" not in found.fix
+
+
+def test_a_captured_this_without_a_caller_is_a_note(tmp_path):
+    [found] = this_findings(tmp_path)
+    assert (found.line, found.rule, found.level) == (4, "host-pointer-to-kernel", "note")
+    assert not this_findings(tmp_path, "void* operator new(size_t);")
+    managed = "void run(Field* f) { if (!cudaMallocManaged(&f, sizeof *f)) f->clear(); }"
+    assert not this_findings(tmp_path, caller=managed)

@@ -36,7 +36,7 @@ class Interpreter(Statements):
 
     def run(self, function: Node, variables: Sequence[Node] = ()) -> None:
         """Run a function on unknown arguments, with the global `variables` at their initial values."""
-        this = Pointer.into(Block(), function.owner) if function.takes_this else None
+        this = Pointer.into(Block(method=function), function.owner) if function.takes_this else None
         self.frames.append(Frame(function, this=this))
         for variable in variables:
             if variable.initializer and variable.type.is_number and not variable.qualifiers:
@@ -131,6 +131,8 @@ class Interpreter(Statements):
     def _copy(self, target: Place, node: Node, operation: Node) -> None:
         source = self.place(node)
         self.touch(source, node.bare)
+        if str(node.type) == "dim3":
+            launches.axes(self, source, node)
         is_plain = not operation.owner.library_name and operation.cursor.is_default_method()
         if operation.is_library and not is_plain and operation.owner.library_name != "thrust::device_ptr":
             self.store.forget(target)
@@ -157,7 +159,9 @@ class Interpreter(Statements):
             self.touch(place, written.bare)
             return place
         if not callee.is_library:
-            this = self._captured_this(place) if callee.owner.is_lambda else Pointer(place, callee.owner)
+            this = (
+                self._captured_this(place, callee) if callee.owner.is_lambda else Pointer(place, callee.owner)
+            )
             if self.launch and launches.is_virtual_call(node, callee):
                 vtable = self.store.read(place.member(VTABLE)) or self.store.read_like(place.member(VTABLE))
                 if isinstance(vtable, Pointer) and vtable.block.origin:
@@ -180,11 +184,15 @@ class Interpreter(Statements):
             self.escape(place)
         return self._unseen(node, callee, arguments)
 
-    def _captured_this(self, closure: Place) -> Pointer | None:
+    def _captured_this(self, closure: Place, function: Node) -> Pointer | None:
         this = self.store.read(closure.member("this"))
+        # A lambda that is written inside a kernel has no qualifier.
+        if self.launch and isinstance(this, Pointer) and this.element and "device" in function.qualifiers:
+            self.launch.captured[this.block] = this.element
         return this if isinstance(this, Pointer) else None if self.launch else self.frame.this
 
     def _helper(self, node: Node, callee: Node, arguments: list[Node], this: Pointer | None) -> Result:
+        self.trace.called.add(callee)
         if callee.body and callee.runs_on_host and not self.launch and not callee.is_closure:
             self.helpers.setdefault(callee, node)
         if not self._can_enter(callee) or (callee.takes_this and callee.cursor.is_virtual_method()):
@@ -374,7 +382,7 @@ class Interpreter(Statements):
             elif self._can_enter(function := node.tree.declaration(calls[0])):
                 copy = self.temporary()
                 self.store.assign(copy, place)
-                this = self._captured_this(copy) if kind.is_lambda else Pointer(copy, kind)
+                this = self._captured_this(copy, function) if kind.is_lambda else Pointer(copy, kind)
                 self._enter_function(Frame(function, node, this, self._bind(function, [])), function.result)
             self.launch = None
         self.resume(before)

@@ -136,6 +136,8 @@ class Launch(Event):
     kernel: Node | None = None
     addresses: list[Value | None] | None = None
     """The array of arguments of cudaLaunchKernel and its kin, as far as the kernel reads it."""
+    captured: dict[Block, CppType] = field(default_factory=dict)
+    """The objects that a device lambda reaches through the `this` that it captured, each with its class."""
 
     @property
     def bounds(self) -> set[Number]:
@@ -183,6 +185,8 @@ class Trace:
     """What the code tests for equality."""
     stored: dict[Node, list[Value | None]] = field(default_factory=lambda: defaultdict(list))
     """All that was put in each member and global variable. None is something unknown."""
+    called: set[Node] = field(default_factory=set)
+    """The functions that have a caller."""
     asks_about_pageable_access: bool = False
     tests_addresses: bool = False
     """The code turns a pointer into a number, and so may choose its way by the alignment."""

@@ -97,18 +97,23 @@ def _given_by(machine: Expressions, address: Node) -> Configuration | None:
     members = [address.tree.declaration(member) for member in config.element.fields] if config.element else []
     if len(members) < 3:
         return None
-    grid, block = (_axes(machine, config.place.member(member), member) for member in members[:2])
+    grid, block = (axes(machine, config.place.member(member), member) for member in members[:2])
     shared = machine.store.read(config.place.member(members[2]))
     return Configuration(grid, block, Size(address, shared if isinstance(shared, Number) else unknown()))
 
 
 def _shape(machine: Expressions, node: Node) -> list[Number]:
-    return _axes(machine, machine.place(node), node)
+    return axes(machine, machine.place(node), node)
 
 
-def _axes(machine: Expressions, place: Place, node: Node) -> list[Number]:
-    values = [machine.store.read(place.member(node.tree.declaration(axis))) for axis in node.type.fields]
-    return [value if isinstance(value, Number) else unknown() for value in values]
+def axes(machine: Expressions, place: Place, node: Node) -> list[Number]:
+    """The sides of a `dim3`. An unknown one is remembered, so that a copy has the same."""
+    sides = []
+    for axis in (place.member(node.tree.declaration(field)) for field in node.type.fields):
+        known = machine.store.read(axis)
+        sides.append(known if isinstance(known, Number) else unknown())
+        machine.store.remember(axis, sides[-1])
+    return sides
 
 
 def _kernel_named(name: Node) -> Node | None:

@@ -131,8 +131,7 @@ class Machine(ABC):
 
     def _may_be_any(self, block: Block) -> bool:
         """Whether a block may be one that the run knows by another name. The caller's `this` is older."""
-        this = self.frames[0].this
-        return block.space is Space.UNKNOWN and not self.launch and not (this and block is this.block)
+        return block.space is Space.UNKNOWN and not self.launch and not block.method
 
     def initialize(self, place: Place, kind: CppType, node: Node) -> Value | None:
         """Give the object at `place` the value of `node`."""
@@ -153,6 +152,7 @@ class Machine(ABC):
         if self.launch:
             shape = self.launch.configuration
             matters = block.space is not Space.UNKNOWN or (shape is not None and block is shape.memory)
+            matters |= block in self.launch.captured
         else:
             matters = block.space in (Space.DEVICE, Space.SYMBOL)
         if matters or block.home:

@@ -39,6 +39,8 @@ class Block:
     rows: Rows | None = None
     home: Node | None = None
     """The member or global variable that an unknown pointer was read from."""
+    method: Node | None = None
+    """The method that was run on its own, with this as its object."""
     is_static: bool = False
     has_bare_size: bool = False
     """It was allocated with no `sizeof`, so a kernel may show that the size counts elements."""

@@ -30,9 +30,9 @@ CHECKS = (
     ),
     _rule(
         "allocation-through-copy",
-        "An allocation is stored in a parameter that was passed by value.",
-        "{what} is this function's own copy, so the caller's pointer is not set and the memory leaks.",
-        "Take the parameter by reference, or return the pointer.",
+        "An allocation is stored in a parameter or a loop's variable that is only a copy.",
+        "{what} is only a copy, made on {line}, so the original pointer is not set and the memory leaks.",
+        "{detail}",
     ),
     _rule(
         "never-allocated",

@@ -52,6 +52,20 @@ def frees_cuda_memory(whole: CppType, tree: Tree) -> bool:
     return any(_freed_by(part, tree) - _HOST_FREES for part in whole.parts())
 
 
+def copies_plainly(whole: CppType) -> bool:
+    """Whether a copy of the object is only its bytes, and ends without a destructor."""
+    for part in whole.parts():
+        for method in part.methods:
+            moves = method.is_move_constructor() or method.is_move_assignment_operator_method()
+            # A move that the class declares, even as the default, deletes its copy.
+            if method.is_virtual_method() or (moves and method.location != part.declaration.location):
+                return False
+            is_special = method.is_copy_constructor() or method.kind == Kind.DESTRUCTOR
+            if is_special and not method.is_default_method():
+                return False
+    return True
+
+
 def is_container(part: CppType) -> bool:
     if part.library_name in EIGEN_DENSE:
         return any(inner.is_pointer for inner in part.parts())

@@ -235,6 +235,12 @@ class Node:
         return [self.tree.declaration(argument.cursor) for argument in self.arguments]
 
     @cached_property
+    def range_variables(self) -> set[Node | None]:
+        """The variables of a function's range-based `for` loops."""
+        firsts = (node.children[0] for node in self.walk() if node.kind == Kind.CXX_FOR_RANGE_STMT)
+        return {first.target for first in firsts if first.kind == Kind.VAR_DECL}
+
+    @cached_property
     def result(self) -> CppType:
         return CppType(self.cursor.result_type)
 

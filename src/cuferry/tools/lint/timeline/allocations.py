@@ -122,10 +122,16 @@ class Allocations(Control):
         if isinstance(out.block, Unset | Null) or (cannot_hold and out.block.space is Space.UNKNOWN):
             self.report(Mistake(node, self.calls, "allocation-without-address", written.text, node, node))
             self.escape(self._quietly(written))
-        elif self.frame.call and (parameter := _lost_parameter(written, self.frame.function)):
-            self.report(
-                Mistake(node, (), "allocation-through-copy", written.operands[0].text, parameter, node)
+        elif (copy := _lost_copy(written, self.frame.function)) and (
+            self.frame.call or copy.kind == Kind.VAR_DECL
+        ):
+            advice = (
+                f"Declare the loop's variable as a reference: `auto& {copy.name}`."
+                if copy.kind == Kind.VAR_DECL
+                else "Take the parameter by reference, or return the pointer."
             )
+            what = written.operands[0].text
+            self.report(Mistake(node, (), "allocation-through-copy", what, copy, node, advice))
             self._lost += 1
         block = Block(ALLOCATORS[name][0], node)
         self._guards_at[block], self.allocated[block] = self.guards, size
@@ -233,8 +239,8 @@ def _advice(pointer: Pointer, source: Block, right: str, used: str) -> str:
     )
 
 
-def _lost_parameter(address: Node, function: Node) -> Node | None:
-    """The by-value parameter of `&parameter`, if the function at most fills the memory and then drops it."""
+def _lost_copy(address: Node, function: Node) -> Node | None:
+    """The by-value parameter or range variable of `&copy`, if its memory is at most filled, then lost."""
     if address.kind != Kind.UNARY_OPERATOR or address.operator != "&" or not function.body:
         return None
     named = address.operands[0].bare
@@ -242,8 +248,10 @@ def _lost_parameter(address: Node, function: Node) -> Node | None:
         if named.target is None or named.target.type.is_reference:
             return None
         named = named.operands[0].bare
-    parameter = named.target if named.kind == Kind.DECL_REF_EXPR else None
-    if parameter is None or parameter not in function.parameters or parameter.type.is_reference:
+    copy = named.target if named.kind == Kind.DECL_REF_EXPR else None
+    if copy is None or copy.type.is_reference:
+        return None
+    if copy not in function.parameters and copy not in function.range_variables:
         return None
     nodes = list(function.body.walk())
     calls = (n for n in nodes if n.kind == Kind.CALL_EXPR and n.arguments)
@@ -253,7 +261,7 @@ def _lost_parameter(address: Node, function: Node) -> Node | None:
         if n.name in ALLOCATORS or n.name.startswith(("cudaMemcpy", "cudaMemset"))
     ]
     harmless = {(n.position, n.spelled_at) for first in filled for n in first.walk()}
-    sizes = (n for n in nodes if n.kind == Kind.MEMBER_REF_EXPR and n.type.is_number)
+    sizes = (n for n in nodes if n.kind in (Kind.MEMBER_REF_EXPR, Kind.CXX_UNARY_EXPR) and n.type.is_number)
     harmless |= {(n.position, n.spelled_at) for size in sizes for n in size.walk()}
-    uses = (n for n in nodes if n.kind == Kind.DECL_REF_EXPR and n.target is parameter)
-    return parameter if all((use.position, use.spelled_at) in harmless for use in uses) else None
+    uses = (n for n in nodes if n.kind == Kind.DECL_REF_EXPR and n.target is copy)
+    return copy if all((use.position, use.spelled_at) in harmless for use in uses) else None

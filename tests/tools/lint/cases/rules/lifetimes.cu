@@ -259,3 +259,14 @@ int main() {
     OK(cudaMemset(early, 0, sizeof(float)));
     OK(cudaMemset(forgotten, 0, sizeof(float)));  // expect: never-allocated
 }
+
+struct Slice { float* data; int count; };
+void loop_variables(std::vector<float*>& all, std::vector<Slice>& slices, std::vector<float*>& kept) {
+    for (auto p : all) OK(cudaMalloc(&p, 8 * sizeof(*p)));                    // expect: allocation-through-copy
+    for (Slice s : slices) OK(cudaMalloc(&s.data, s.count * sizeof(float)));  // expect: allocation-through-copy
+    for (auto& p : all) OK(cudaMalloc(&p, 8 * sizeof(*p)));
+    for (auto p : all) {
+        OK(cudaMalloc(&p, 8 * sizeof(*p)));
+        kept.push_back(p);
+    }
+}

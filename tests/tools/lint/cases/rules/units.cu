@@ -83,6 +83,13 @@ __global__ void per_warp(float* p) {
     extern __shared__ float sums[];
     sums[threadIdx.x / 32] = p[0];
 }
+void given_shape(float* p, dim3 block, const dim3& other) {
+    tile<<<1, block, block.x * block.y>>>(p);  // expect: shared-memory-in-elements
+    tile<<<1, other, other.x>>>(p);            // expect: shared-memory-in-elements
+    tile<<<1, block, block.x * block.y * sizeof(float)>>>(p);
+    tile<<<1, block, block.x * block.y * 4>>>(p);
+    tile<<<1, block, other.x>>>(p);
+}
 void shapes(float* p, char* c, int threads, size_t room) {
     tile<<<1, threads, threads>>>(p);  // expect: shared-memory-in-elements
     tile<<<1, 128, 128>>>(p);          // expect: shared-memory-in-elements
