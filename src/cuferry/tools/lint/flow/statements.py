@@ -1,13 +1,13 @@
 """Statements. Both arms of a branch run and are then joined; a loop's body runs once, for any iteration."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cuferry.tools.lint.flow import containers
 from cuferry.tools.lint.flow.events import Trace
 from cuferry.tools.lint.flow.expressions import Expressions
 from cuferry.tools.lint.flow.machine import Result
-from cuferry.tools.lint.flow.memory import Block, Place, Store
+from cuferry.tools.lint.flow.memory import Block, Place, Pointer, Store, whole_array
 from cuferry.tools.lint.flow.polynomials import ZERO, Number, size_of, unknown
 from cuferry.tools.lint.source.tree import Kind, Node
 
@@ -214,6 +214,18 @@ class Statements(Expressions):
                 self.store.forget(place)
                 if isinstance(old, Number):
                     self.store.remember(place, unknown(old))
+            elif known and not self.launch:
+                self._widen_pointer(changed, region)
+
+    def _widen_pointer(self, name: Node, region: Node) -> None:
+        """One that steps through an array which holds pointers may replace those of any element."""
+        place = self._quietly(name)
+        old = self.store.read(place)
+        if not isinstance(old, Pointer):
+            return
+        cells = self.store.inside(whole_array(old.place))
+        if any(isinstance(value, Pointer) for _, value in cells) and _steps(name, region):
+            self.store.remember(place, replace(old, place=old.place.moved(unknown())))
 
     def _is_declared(self, variable: Node) -> bool:
         return variable.is_static or any(variable in frame.variables for frame in self.frames)
@@ -272,6 +284,14 @@ class Statements(Expressions):
 def _is_link(name: Node) -> bool:
     record = name.type.target if name.type.is_pointer else None
     return record is not None and any(part.is_pointer for _, part in record.members)
+
+
+def _steps(name: Node, region: Node) -> bool:
+    operators = (
+        n for n in region.walk() if n.kind in (Kind.UNARY_OPERATOR, Kind.COMPOUND_ASSIGNMENT_OPERATOR)
+    )
+    steps = (n for n in operators if n.operator in ("++", "--", "+=", "-=") and n.operands)
+    return any(step.operands[0].bare.target is name.target for step in steps)
 
 
 def _labels(statement: Node) -> tuple[list[Node], Node]:

@@ -16,7 +16,7 @@ from cuferry.tools.lint.timeline.state import Mistake
 
 _PASSIVE = re.compile(
     r"Eigen::|std::(vector|array|pair|complex|allocator|char_traits|basic_|duration|time_point|ratio|\w*_clock"
-    r"|\w+_(distribution|engine)|random_device|_Set)"
+    r"|\w+_(distribution|engine)|random_device|_Set)|__gnu_cxx::__normal_iterator"
 )
 _Object = tuple[Place, Node]
 _JUMPS = (Kind.BREAK_STMT, Kind.CONTINUE_STMT, Kind.GOTO_STMT)
@@ -39,6 +39,14 @@ class Objects(Allocations):
         # A reference keeps its temporary alive.
         if node.is_expression or (node.kind == Kind.VAR_DECL and not node.type.is_reference):
             self._destroy_all(self._temporaries)
+        # An object that is made and not kept ends at once.
+        if (
+            node.is_expression
+            and self.store.in_flight
+            and _is_made(node.uncast)
+            and end_may_wait(node.uncast.type)
+        ):
+            self.store.in_flight = ()
         if node.kind == Kind.COMPOUND_STMT:
             self._destroy_all(self._locals[count:])
         if node.kind not in (Kind.VAR_DECL, Kind.DECL_STMT, Kind.LABEL_STMT):
@@ -63,8 +71,7 @@ class Objects(Allocations):
 
     def _note_temporary(self, place: Place, node: Node) -> None:
         made = node.uncast
-        callee = made.target if made.kind == Kind.CALL_EXPR and made.type.is_record else None
-        if callee and callee.kind in FUNCTIONS and not callee.result.is_reference and not self.launch:
+        if made.kind == Kind.CALL_EXPR and _is_made(made) and not self.launch:
             self._temporaries.append((place, made))
 
     def _body(self, function: Node) -> None:
@@ -295,6 +302,13 @@ class Objects(Allocations):
         if was_empty:
             self.store.remember(vector.member("full"), Pointer.into(Block()))
         return result
+
+
+def _is_made(node: Node) -> bool:
+    """Whether an expression gives a new object of a class."""
+    callee = node.target if node.kind == Kind.CALL_EXPR else None
+    is_returned = callee is not None and callee.kind in FUNCTIONS and not callee.result.is_reference
+    return node.type.is_record and (is_returned or node.kind == Kind.INIT_LIST_EXPR)
 
 
 def end_may_wait(kind: CppType) -> bool:

@@ -18,7 +18,8 @@ from cuferry.tools.lint.timeline.state import DEFAULT_STREAM, Mistake, Work
 _TRANSFER = re.compile(r"cudaMem(cpy|set)(2D|Peer|ToSymbol|FromSymbol)?(Async)?")
 # A C library's name is all that tells whether it drives the GPU or waits for another thread.
 _MAY_WAIT = re.compile(
-    r"^_*(cu|nccl|npp|nv(?!tx)|MPI|omp(?!_get)|pthread|sem_)|sleep|wait|join|(?<!c)lock$|acquire|^(get|load)$",
+    r"^_*(cu|nccl|npp|nv(?!tx)|MPI|omp(?!_get)|pthread|sem_)|sleep|wait|join|(?<!c)lock$|acquire"
+    r"|^(get|load|destroy(_at|_n)?)$",
     re.I,
 )
 _USES_POINTERS = re.compile(r"cuMem(cpy|set)|cudaMem(cpy|Prefetch)|cublas[SDCZH]|cufftExec|curandGenerate")

@@ -46,6 +46,11 @@ void by_an_earlier_iterator(int n) {
     for (int i = 0; i < n; ++i) at[i].v = room();
     fill<<<1, n>>>(upload(rows.data(), n));
 }
+void by_a_stepping_pointer() {
+    Row rows[] = {{4, new float[4]}, {4, new float[4]}};
+    for (Row* at = rows; at != rows + 2; ++at) at->v = room();
+    fill_second<<<1, 1>>>(upload(rows, 2));
+}
 void by_transform(int n) {
     std::vector<Row> rows(n);
     on_the_host(rows);

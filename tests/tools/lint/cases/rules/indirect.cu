@@ -4,6 +4,7 @@
 #include <iostream>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "prelude.h"
@@ -59,10 +60,20 @@ float deleted(cudaStream_t stream, std::shared_ptr<Guard> shared, std::optional<
     all.clear();
     return sum + *data;
 }
+float ended_at_once(cudaStream_t stream, std::unique_ptr<Guard>& held, Guard* placed) {
+    float *data = started(), sum = 0;
+    Guard{stream};
+    sum += *data, data = started();
+    std::exchange(held, nullptr);
+    sum += *data, data = started();
+    std::destroy_at(placed);
+    return sum + *data;
+}
 float nothing_waits(std::vector<int>& all) {
     float* data = started();
     std::cout << "started" << std::endl;
     std::sort(all.begin(), all.end(), std::greater<int>());
+    std::fill_n(all.begin(), 2, 0);
     all.clear();
     return *data;  // expect: access-before-wait
 }
