@@ -113,6 +113,9 @@ MISTAKES = {
     "cuferry::get<int>(w.tokens[1]) = 9": "the variant w.tokens[1] holds arm 1, not arm 0",
     "cuferry::get<1>(w.tokens[0]) = 9": "the variant w.tokens[0] holds arm 0, not arm 1",
     '(*w.groups.find("b"))[n + 2] = 9': "index 2 is outside w.groups['b'], which has 2 elements",
+    "w.found[0] = w.groups.begin()[1].first[n + 1]": "index 1 is outside w.groups['b'] (its key),",
+    "auto key = w.groups.begin()->first; w.found[0] = key[n + 1]": "outside w.groups['a'] (its key),",
+    "cuferry::span<float> none{}; none[n] = 9": "outside an empty view (perhaps w.tracks[1].hits),",
     "cuferry::get<1>(w.pair)[n + 1] = 9": "index 1 is outside w.pair[1], which has 1 element",
     "w.chain.next->next->values[n + 1] = 9": "index 1 is outside w.chain.next.next.values, which has 1",
     "cuferry::span<int>(table, 2)[n + 2] = 9": "index 2 is outside the view of 0x",
@@ -203,16 +206,47 @@ def test_an_empty_span_between_two_rows_is_not_blamed_on_the_second(module):
         module.rest(tracks, 4, grid=1, block=1)
 
 
-@pytest.mark.thorough
-def test_a_bad_access_that_nothing_raised_is_printed_at_exit():
-    program = """if True:
+def ending_with(last_lines, body="x[2] = 1;", checked=True):
+    """What a program prints that launches a kernel, runs `last_lines` and ends."""
+    program = f"""if True:
+        import os, sys
         import cuferry as cf
         numbers = cf.zeros(cf.i32, 2)
-        module = cf.Module("__global__ void k(cuferry::span<int> x) { x[2] = 1; }", checked=True)
-        module.k(numbers, threads=1, block=1)
-        cf.release_memory()  # It waits, but not for a result."""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "no wait or read raised this BoundsError: k(): index 2 is outside x," in done.stderr
+        source = r'__global__ void k(cuferry::span<int> x) {{ printf("ran\\n"); {body} }}'
+        cf.Module(source, checked={checked}).k(numbers, threads=1, block=1)
+        {last_lines}"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+    assert "atexit" not in done.stderr
+    return done
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "last_lines", ["pass", "cf.release_memory()", "sys.exit(3)", "os.wait() if os.fork() else sys.exit()"]
+)
+def test_a_bad_access_that_nothing_raised_is_printed_at_exit(last_lines):
+    done = ending_with(last_lines)
+    assert done.stderr.count("no wait or read raised this BoundsError: k(): index 2 is outside x,") == 1
+    assert done.stdout == "ran\n"
+
+
+@pytest.mark.thorough
+def test_a_crashed_device_harms_no_exit():
+    assert ending_with("pass", "__trap();").returncode == 0
+
+
+@only_cpu
+@pytest.mark.thorough
+def test_the_last_unchecked_kernel_is_heard_unless_the_program_was_interrupted():
+    done = ending_with("pass", "assert(x[0]);", checked=False)
+    assert done.stdout == "ran\n" and "no wait or read raised this KernelFault" in done.stderr
+    assert ending_with("raise KeyboardInterrupt", "assert(x[0]);", checked=False).stdout == ""
+
+
+@pytest.mark.gpu
+def test_an_unchecked_program_does_not_wait_for_a_gpu_at_exit():
+    ask = "from cuferry.backends import selection; sys.exit(selection.current().may_report)"
+    assert ending_with(ask, "", checked=False).returncode == 0
 
 
 def test_each_way_to_pass_a_value(module):

@@ -32,6 +32,7 @@ class CpuBackend(Backend):
         return 0
 
     def load(self, image: bytes) -> Library:
+        self.may_report = True  # Kernels run, and so print, only when something waits for them.
         return _SharedObject(image)
 
     def prepare(self, function: int, parameter_sizes: list[int], shared: int) -> tuple[int, int, int]:

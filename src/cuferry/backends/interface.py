@@ -26,6 +26,8 @@ class Backend(ABC):
     arch: str
     # The address of cuCtxRecordEvent, which drivers have since CUDA 12.5, or 0.
     record_context = 0
+    # Whether it has code whose output or errors only a wait brings out. The process then waits as it exits.
+    may_report = False
 
     def __init__(self, device: _native.Device) -> None:
         self.device = device

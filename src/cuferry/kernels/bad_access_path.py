@@ -106,6 +106,9 @@ class _Search:
             self._visit(*self._pending.popleft())
         if self._place or not self._copies:
             return self._place or " or ".join(self._wholes)
+        if not self._found.data:
+            # One that was default-constructed has the same bytes.
+            return f"an empty view (perhaps {self._copies[0]})"
         is_unsure = not self._found.size and (len(self._copies) > 1 or self._wholes)
         return self._copies[0] + " or another view like it" * bool(is_unsure)
 
@@ -265,6 +268,8 @@ def _member(objects: Bytes, member: Member) -> Bytes:
 def _step(type: Struct | Composite, member: Member) -> str:
     if isinstance(type, Tuple):
         return f"[{type.members.index(member)}]"
+    if isinstance(type, Entry) and member.name == "first":
+        return " (its key)"
     # A source's own optional is known as a struct.
     is_stored_form = isinstance(type, Composite) or type.name.startswith("cuferry::")
     return "" if is_stored_form else f".{member.name}"

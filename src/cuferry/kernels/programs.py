@@ -190,6 +190,7 @@ class ByName:
         library, program, _ = self._programs.locate(self._backend, symbol)
         if _LABEL.encode() not in program.image:
             return 0
+        self._backend.may_report = True
         return _native.label_at(
             self._backend.device, library.variable(_LABEL, 16), self._backend.name == "cpu"
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import itertools
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -115,14 +114,22 @@ def _deliver(ordinal: int) -> None:
         raise KernelFault(f"{failure} The device is still usable, which a GPU would not be.")
 
 
-def _report_at_exit(process: int) -> None:
-    """A program that waits only through another library, as one with PyTorch's tensors may, raises none."""
-    _print_output()
-    # A forked child has no use of its parent's devices.
-    for backend in selection.opened() if process == os.getpid() else ():
+def _report_at_exit() -> None:
+    """A program may end on a launch, or wait only through another library, as one with PyTorch may."""
+    interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    for backend in selection.opened():
+        # A forked child has no use of its parent's devices.
+        if not backend.may_report or backend.device.inherited:
+            continue
+        if not interrupted:
+            with suppress(Error):  # The device has crashed, or was reset.
+                backend.device.trim()  # Unlike the other waits, it leaves the reports where they are.
+        _print_output()
+        if failure := _native.cpu_take(True).decode(errors="replace"):
+            print(f"cuferry: no wait or read raised this KernelFault: {failure}", file=sys.stderr)
         if (found := _native.take_bad_access(backend.device)) is not None:
             print(f"cuferry: no wait or read raised this BoundsError: {_error_for(found)}", file=sys.stderr)
 
 
 _native.set_report_reader(_deliver)
-atexit.register(_report_at_exit, os.getpid())
+atexit.register(_report_at_exit)
