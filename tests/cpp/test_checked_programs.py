@@ -35,3 +35,15 @@ def test_each_mistake_is_thrown_and_the_program_goes_on(compiler, tmp_path):
     lines = run(tmp_path / "checked").splitlines()
     for line, pattern in zip(lines, [*EXPECTED, own, "fine"], strict=True):
         assert re.fullmatch(pattern, line)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("compiler", "asserts"), [("g++", "-DNDEBUG"), ("clang++", "-UNDEBUG"), ("nvcc", "-DNDEBUG")]
+)
+def test_eigen_coefficients_and_assignments(compiler, asserts, tmp_path):
+    flags = [*(FOR_EIGEN if compiler == "nvcc" else []), "-DCUFERRY_CHECKED", asserts]
+    run(*command(compiler), *flags, CASES / "checked_eigen.cu", "-o", tmp_path / "checked")
+    if compiler == "nvcc" and os.environ.get("CUFERRY_BACKEND") != "cuda":
+        pytest.skip("it compiles, and needs a GPU to run")
+    run(tmp_path / "checked")

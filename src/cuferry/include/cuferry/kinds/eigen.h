@@ -84,12 +84,14 @@ struct eigen_view : Eigen::internal::dense_xpr_base<eigen_view<M>>::type {
     template <class N, class = std::enable_if_t<std::is_same_v<const N, M>>>
     CUFERRY_HD eigen_view(const eigen_view<N>& other) : stored_(other.stored_) {}
 
-    CUFERRY_CHECKED_COEFFICIENTS(Base, &stored_)
+    CUFERRY_CHECKED_MEMBERS(Base, &stored_)
 
     using Base::operator=;
     CUFERRY_HD eigen_view& operator=(const eigen_view& other) { return map() = other.map(), *this; }
 
-    CUFERRY_HD detail::eigen_map<M> map() const { return detail::eigen_storage<M>::map_of(stored_); }
+    CUFERRY_HD detail::checked_map<detail::eigen_map<M>> map() const {
+        return detail::eigen_storage<M>::map_of(stored_);
+    }
     CUFERRY_HD operator detail::eigen_map<M>() const { return map(); }
     CUFERRY_HD operator stored_type() const { return stored_; }
 
