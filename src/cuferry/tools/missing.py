@@ -1,4 +1,4 @@
-"""Say which library a header that was not found belongs to."""
+"""Say what a file that does not parse is missing: a library, or a newer standard."""
 
 import re
 from collections import defaultdict
@@ -11,6 +11,16 @@ from cuferry.tools.report import counted
 _NOT_FOUND = re.compile(r"'([^'\n]+)' file not found|fatal error: (\S+): No such file or directory")
 # As `first_cause` says it, at the end of a reason.
 _CAUSE = re.compile(r"(^|: )('[^'\n]+' file not found( \([^)\n]+\))?(; |\.$))+$")
+NEWER_STANDARD = "c++20"
+# What clang says of its features when it reads C++17.
+_TOO_NEW = re.compile(
+    r"unknown type name '(concept|requires|consteval|constinit|char8_t)'|undeclared identifier 'requires'"
+    r"|'auto' not allowed in function prototype|'operator<=' cannot be|template parameter cannot have type"
+    r"|named '(span|ranges|views|numbers|bit_cast|bit_ceil|bit_width|popcount|count[lr]_zero|has_single_bit"
+    r"|lerp|midpoint|ssize|to_array|erase_if|format|source_location|jthread|atomic_ref|remove_cvref_t"
+    r"|type_identity_t|is_constant_evaluated|\w*integral|floating_point|same_as|convertible_to|derived_from"
+    r"|invocable|\w+_ordering)' in namespace 'std'|member named '(contains|starts_with|ends_with)' in 'std::"
+)
 _LIBRARIES = {
     "cuBLAS": r"cublas",
     "cuDNN Frontend": r"cudnn_frontend",
@@ -52,7 +62,11 @@ def first_cause(errors: Iterable[str]) -> str:
     """Every header that was not found, since the other errors follow from that; or else the first error."""
     errors = list(errors)
     absent = [f"'{name}' file not found{_of_library(name)}" for name in absent_headers(errors)]
-    return f"{'; '.join(absent)}." if absent else next(iter(errors), "")
+    if absent:
+        return f"{'; '.join(absent)}."
+    if any(map(_TOO_NEW.search, errors)):
+        return f"{errors[0]}. If the file is C++20, end the command with `-- -std={NEWER_STANDARD}`."
+    return next(iter(errors), "")
 
 
 def for_other_causes(unchecked: Iterable[Unchecked]) -> list[Unchecked]:

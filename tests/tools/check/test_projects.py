@@ -56,6 +56,83 @@ def test_every_way_to_the_device_is_found(write):
 
 
 @pytest.mark.thorough
+def test_structs_are_followed_through_untyped_variables(write):
+    from cuferry.tools.check.crossings import scan
+    from cuferry.tools.lint.targets import Target
+
+    ways = {
+        "Local": "void* raw = &it; send(raw);",
+        "Chained": "void *a, *b; a = &it; b = a; a = b; send(b);",
+        "Offset": "auto* bytes = reinterpret_cast<const std::byte*>(&it); send(bytes + n); send(&bytes[n]);",
+        "Chosen": "void* raw = n ? (void*)&it : nullptr; send(raw);",
+        "Member": "struct { void* to; } job; job.to = &it; send(job.to);",
+        "Staged": "char bytes[64]; memcpy(&bytes[8], &it, sizeof it); send(bytes);",
+        "Packed": "std::vector<char> all(9); std::memcpy(all.data(), &it, sizeof it); send(all.data());",
+        "Fetched": "char bytes[4]; cudaMemcpy(bytes, gpu, 4, cudaMemcpyDefault); it = *(Fetched*)bytes;",
+        "Managed": "void* raw; cudaMallocManaged(&raw, 4); *static_cast<Managed*>(raw) = it;",
+        "Launched": "void* all[] = {&n, &it}; cudaLaunchKernel(gpu, 1, 1, all, 0, nullptr);",
+        "Home": "void *raw = &it, *other = &n; memset(raw, 0, 4); send((char*)other + it.x);",
+    }
+    source = """#include <cstddef>
+        #include <cstring>
+        #include <vector>
+        void* gpu;
+        void send(const void* from) { cudaMemcpy(gpu, from, 4, cudaMemcpyDefault); }
+        """
+    for name, body in ways.items():
+        source += f"struct {name} {{ int x; }}; void run({name} it, int n) {{ {body} }}\n"
+    found = scan(Target(write("a.cu", source), True))
+    assert not found.error
+    assert {crossing.name for crossing in found.crossings} == set(ways) - {"Home"}
+
+
+NEEDS_FLAGS = {
+    "--extended-lambda": "template <class F> __global__ void each(F f) { f(); }\n"
+    "void go(P* p) { each<<<1, 1>>>([=] __device__() { p->x = 1; }); }",
+    "--expt-relaxed-constexpr": "#include <algorithm>\n__global__ void k(P* p) { p->x = std::max(p->x, 1); }",
+    "-rdc=true": "__global__ void child(P*) {}\n__global__ void k(P* p) { child<<<1, 1>>>(p); }",
+    "-arch=sm_80": "__global__ void k(P* p) { p->x = __reduce_add_sync(~0u, 1); }",
+    "-arch=sm_90a": '__global__ void k(P*) { asm volatile("wgmma.fence.sync.aligned;"); }',
+    "-std=c++20": "template <class T> concept Any = true;\n__global__ void k(P*) {}",
+}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("flag", "code"), NEEDS_FLAGS.items(), ids=NEEDS_FLAGS)
+def test_a_flag_that_a_source_needs_is_found_and_named(check, write, flag, code):
+    write("a.cu", f"struct P {{ int x; }};\n{code}\n")
+    run = check(".")
+    assert (run.status, list(run.types)) == (0, ["P"])
+    assert any(f"was given {flag}." in remark for remark in run.document["remarks"])
+
+
+@pytest.mark.thorough
+def test_no_guess_overrules_the_user_or_the_build(check, write, project):
+    write("a.cu", f"struct P {{ int x; }};\n{NEEDS_FLAGS['-arch=sm_80']}\n")
+    assert "__reduce_add_sync" in check(".", "--device-flags=-arch=sm_75").err
+    entry = {"directory": str(project), "file": "a.cu", "command": "nvcc -c a.cu"}
+    write("build/compile_commands.json", json.dumps([entry]))
+    assert "__reduce_add_sync" in check(".", "-p", "build").err
+
+
+@pytest.mark.thorough
+def test_a_fix_is_proven_and_an_error_shown_with_the_flags_that_were_found(check, write):
+    concept = "template <class T> concept Any = true;\n"
+    run = check(write("a.h", concept + "struct Wide { long double x; };\n"))
+    assert run.status == 1 and run.types["Wide"]["fix"]
+    run = check(write("b.h", concept + "struct Broken { Absent x; };\n"))
+    assert "Absent" in run.err and "concept" not in run.err and "with -std=c++20 added" in run.err
+
+
+@pytest.mark.thorough
+def test_lint_names_the_flag_for_a_newer_standard(cuferry, write):
+    write("a.cu", "#include <span>\nvoid go(std::span<int>) {}\n")
+    run = cuferry("lint", ".")
+    assert run.status == 2 and "`-- -std=c++20`" in run.out + run.err
+    assert cuferry("lint", ".", "--", "-std=c++20").status == 0
+
+
+@pytest.mark.thorough
 def test_a_header_that_depends_on_its_includer_is_checked_there(check, write):
     write("cell.h", "#ifndef REAL\n#define REAL float\n#endif\nstruct Cell { REAL v; };\n")
     write("pair.h", "struct Pair { Index a, b; };\n")

@@ -16,8 +16,10 @@ from cuferry.reflect.libraries import library_at
 from cuferry.tools.lint.source.cpp_type import CppType
 from cuferry.tools.lint.source.tree import CASTS, FUNCTIONS, Kind, Node, Tree
 from cuferry.tools.lint.targets import Target
-from cuferry.tools.missing import absent_headers, first_cause
+from cuferry.tools.missing import NEWER_STANDARD, absent_headers, first_cause
 from cuferry.tools.project import system_folders
+
+from .untyped import Untyped
 
 _TRANSFER = re.compile(r"cu(da)?(Memcpy|Launch)\w*|cudaMallocManaged|cudaHostGetDevicePointer|to_device")
 _ON_DEVICE = re.compile(r"thrust::.*\b(device|universal)_(vector|ptr)<")
@@ -62,7 +64,7 @@ def _scan(path: str, readings: list[tuple[tuple[str, ...], bool]]) -> Built[Scan
     included: set[str] = set()
     errors: list[str] = []
     for flags, cuda in readings:
-        unit = clang.parse(path, flags, cuda=cuda, instances=True)
+        unit = _parse(path, flags, cuda)
         tree = Tree(unit.cursor)
         errors += map(str, unit.errors)
         included |= tree.included()
@@ -82,6 +84,16 @@ def _scan(path: str, readings: list[tuple[tuple[str, ...], bool]]) -> Built[Scan
     return Built(found, [path, *included], search, sought, certain=all(sought))
 
 
+def _parse(path: str, flags: tuple[str, ...], cuda: bool) -> clang.Unit:
+    """In a newer standard, if the flags name none and that has fewer errors."""
+    unit = clang.parse(path, flags, cuda=cuda, instances=True)
+    has_standard = any(flag.startswith(("-std", "--std")) for flag in flags)
+    if not unit.errors or has_standard or absent_headers(map(str, unit.errors)):
+        return unit
+    newer = clang.parse(path, (*flags, f"-std={NEWER_STANDARD}"), cuda=cuda, instances=True)
+    return min(unit, newer, key=lambda each: len(each.errors))
+
+
 def _sent_by(definition: Node) -> Iterator[CppType]:
     """The types that a function or a global variable shares between the host and the device."""
     is_kernel = "global" in definition.qualifiers
@@ -92,16 +104,17 @@ def _sent_by(definition: Node) -> Iterator[CppType]:
         if any(map(_is_untyped, definition.parameters)) and not definition.is_huge:
             yield from (node.type for node in definition.walk() if _casts_parameter(node))
     elif definition.runs_on_host:
+        untyped = Untyped(definition)
         for node in definition.walk():
             if node.kind in (Kind.VAR_DECL, Kind.PARM_DECL, Kind.MEMBER_REF_EXPR):
                 yield from [node.type] if _ON_DEVICE.search(node.type.spelling) else []
             elif node.kind == Kind.CALL_EXPR and (callee := node.target) and callee.kind in FUNCTIONS:
                 if "global" in callee.qualifiers or _TRANSFER.fullmatch(callee.name):
-                    yield from (argument.uncast.type for argument in node.arguments)
+                    yield from untyped.types_behind(node.arguments)
                     yield from (parameter.type for parameter in callee.parameters)
                 elif _copies(callee):
                     pairs = zip(reversed(node.arguments), reversed(callee.parameters), strict=False)
-                    yield from (argument.uncast.type for argument, to in pairs if _is_untyped(to))
+                    yield from untyped.types_behind(argument for argument, to in pairs if _is_untyped(to))
 
 
 @cache

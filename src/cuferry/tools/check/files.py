@@ -71,7 +71,8 @@ class Checker:
             )
 
         sides = [(side, side.job(file).key) for side in chosen.sides]
-        return cached(("check", code_stamp("tools"), sides, names, with_inner, self.fix, os.getcwd()), run)
+        asked = sides, chosen.is_from_build, names, with_inner, self.fix
+        return cached(("check", code_stamp("tools"), asked, os.getcwd()), run)
 
     def _settings_for(self, file: str) -> Settings:
         """A build knows the folders of the files that it reads, unless it hides its CUDA as FindCUDA does."""

@@ -23,6 +23,12 @@ _CUDA_WORDS = re.compile(
 )
 
 
+class SideError(CompileError):
+    """`side` could not compile the file."""
+
+    side: Side
+
+
 @dataclass(frozen=True)
 class Answer:
     """What one side makes of the file."""
@@ -38,7 +44,7 @@ class Answer:
 def look(
     side: Side, file: str, names: Sequence[str], hints: Sequence[str] = (), *, all_structs: bool = False
 ) -> Answer:
-    """Raises CompileError with the side's diagnostics."""
+    """Raises SideError with the side's diagnostics."""
     try:
         return Answer(
             side, describe(side.job(file), names=names, hints=hints, defined_in=[file] * all_structs)
@@ -48,7 +54,9 @@ def look(
         log = re.sub(rf"(?m)^(In file included| +) from {WRAPPER}:\d[:,]\n", "", log).replace(
             WRAPPER, shown(file)
         )
-        raise CompileError(f"{side.label} could not compile it:\n{log}") from None
+        failure = SideError(f"{side.label} could not compile it:\n{log}")
+        failure.side = side
+        raise failure from None
 
 
 def inspect(

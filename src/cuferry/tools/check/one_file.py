@@ -16,7 +16,8 @@ from cuferry.types.differences import as_struct
 from . import wording
 from .causes import Diagnosis
 from .comparison import Comparison
-from .inspection import Answer, Progress, inspect
+from .guesses import inspect_with_guesses
+from .inspection import Answer, Progress
 from .notes import notes
 from .proofs import Prover, attempts
 from .results import Asked, LayoutFinding, Report, Verdict
@@ -32,7 +33,7 @@ _UNDECLARED = re.compile(
 def check_file(
     file: str, plan: Plan, names: Sequence[str], *, with_inner: bool, fix: bool, progress: Progress
 ) -> Built[Report]:
-    answers, remarks = inspect(file, plan, names, progress)
+    answers, remarks = inspect_with_guesses(file, plan, names, progress)
     report = Report(asked=[_asked(answer) for answer in answers], remarks=remarks)
     built = merged(report, *(answer.built for answer in answers))
     sources = Sources(file, (read for answer in answers for read in answer.built.files))

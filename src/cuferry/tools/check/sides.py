@@ -99,6 +99,7 @@ class Plan:
 
     hosts: tuple[tuple[Side, Side | None], ...]
     others: tuple[Side, ...]
+    is_from_build: bool = False
 
     @property
     def sides(self) -> list[Side]:
@@ -125,17 +126,18 @@ def plan(file: str, settings: Settings) -> Plan:
 
     others = [side for name, each in commands(True).items() for side in _device_sides(name, each, settings)]
     hosts = commands(False)
+    is_from_build = bool(reading) and any(commands(True).values())
     # A build compiles a .cu file with nvcc alone, so only flags given for it make a second host side.
     nvcc_alone = file.endswith(".cu") or (database is not None and not any(hosts.values()))
     asked_for = settings.host_flags or settings.host_compiler or any(c in reading for c in hosts.values())
     if nvcc_alone and not asked_for and settings.with_nvcc:
-        return Plan((), tuple(others))
+        return Plan((), tuple(others), is_from_build)
     pairs = []
     for name, command in hosts.items():
         host = _host_side(name, command, settings, others[0].tool)
         has_own_flags = settings.host_flags or (command in reading and host.options)
         pairs.append((host, _stand_in(host, others[0]) if has_own_flags and settings.with_nvcc else None))
-    return Plan(tuple(pairs), tuple(others))
+    return Plan(tuple(pairs), tuple(others), is_from_build)
 
 
 def _device_sides(build: str, command: Command | None, settings: Settings) -> Iterator[Side]:
