@@ -100,9 +100,6 @@ class Block:
     def in_turn(self, function: Callable[[Any], _T], argument: Any) -> _T:
         """Calls the function as a `with Turn(self)` block would."""
 
-    def precede(self, stream: int) -> None:
-        """Makes `stream` wait for the work on it."""
-
 class Turn:
     """A `with` block in which no other thread works on these blocks. Inside another it takes nothing."""
 
@@ -324,11 +321,12 @@ def set_part_maker(make: Callable[[Block, Type, tuple[int, ...], bool], Handle])
 class Packing:
     nbytes: int
     frame_start: int
-    root_offset: int
     root_form: int
     head: bytes
-    def route(self, device: Device, stream: int) -> int:
-        """The stream for a new value's allocation and upload: `stream`, or one that goes around it."""
+    def send(
+        self, device: Device, kind: int, stream: int, oversubscribe: bool
+    ) -> tuple[Block, int, bytes, int]:
+        """Uploads into a new block, around `stream` if that is busy. Gives the root's start, head and form too."""
     def place_in(self, block: Block, stream: int) -> bytes: ...
     def write_at(self, block: Block, start: int, stream: int) -> None: ...
     def render(self) -> _Array: ...

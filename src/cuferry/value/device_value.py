@@ -428,16 +428,8 @@ def send(
     stream: int,
     oversubscribe: bool,
 ) -> DeviceValue:
-    kind, route = memory_kind(memory), packing.route(backend.device, stream)
-    block = _native.Block.allocate(backend.device, kind, packing.nbytes, route, bool(oversubscribe))
-    try:
-        head = packing.place_in(block, route)
-        if route != stream:
-            block.precede(stream)
-    except BaseException:
-        block.close()  # A traceback would keep it.
-        raise
-    return whole_value(block, node, block.start + packing.root_offset, head, packing.root_form)
+    block, start, head, form = packing.send(backend.device, memory_kind(memory), stream, bool(oversubscribe))
+    return whole_value(block, node, start, head, form)
 
 
 def revive(image: Image, memory: str) -> DeviceValue:

@@ -174,6 +174,13 @@ const char* view_bytes(const lease& image, const allocation& held, address at, s
     return in.views_seen[first].data() + inner;
 }
 
+lease new_block(device& owner, memory kind, size_t bytes, const queue& on, bool oversubscribe) {
+    lease fresh{std::make_shared<block>(owner, kind, bytes, on, oversubscribe)};
+    fresh.held->oversubscribes = oversubscribe;
+    fresh.held->memory.touched_by_host();
+    return fresh;
+}
+
 namespace {
 
 lease allocate(device& owner, int kind, size_t bytes, u64 stream, bool oversubscribe) {
@@ -181,10 +188,7 @@ lease allocate(device& owner, int kind, size_t bytes, u64 stream, bool oversubsc
     lease fresh;
     without_gil([&] {
         const device::scope current(owner);
-        fresh.held = std::make_shared<block>(owner, memory(kind), bytes,
-                                             owner.transfer_queue(stream_at(stream)), oversubscribe);
-        fresh.held->oversubscribes = oversubscribe;
-        fresh.held->memory.touched_by_host();
+        fresh = new_block(owner, memory(kind), bytes, owner.transfer_queue(stream_at(stream)), oversubscribe);
     });
     return fresh;
 }
@@ -268,15 +272,6 @@ void export_to(const lease& self, u64 stream, bool only_numbers) {
     self.get()->require_in_place();
     self.get()->mark_exported(only_numbers);
     job.pass_through(self.get()->memory.owner(), stream_at(stream));
-}
-
-/// Makes `stream` wait for the work on a block. Later work on the block need not wait for `stream`.
-void precede(const lease& self, u64 stream) {
-    const std::shared_ptr<block> used = self.get();
-    without_gil([&] {
-        const device::scope current(used->memory.owner());
-        used->memory.begin(used->memory.owner().transfer_queue(stream_at(stream)));
-    });
 }
 
 /// It costs a short call much less than a `with` block does.
@@ -389,7 +384,6 @@ void bind_blocks(nb::module_& module) {
         .def("copy", &copy_between)
         .def("wait", &wait_for)
         .def("in_turn", &call_in_turn, nb::arg(), nb::arg().none())
-        .def("precede", &precede)
         .def("export", &export_to, nb::arg(), nb::arg("only_numbers") = false);
     nb::class_<viewer>(module, "Viewer").def(nb::init<const lease&>());
     module.def("host_bytes", &host_bytes);

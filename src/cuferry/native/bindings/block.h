@@ -177,6 +177,9 @@ void transfer_on(const std::shared_ptr<block>& used, u64 stream, bool writes, Wo
     job.run(owner, stream_at(stream), false, [&](stream_t on) { work(owner, on); });
 }
 
+/// Needs a `device::scope`, and no GIL.
+lease new_block(device& owner, memory kind, size_t bytes, const queue& on, bool oversubscribe);
+
 /// The block over another library's array that starts here, while a value or a launch has one.
 std::shared_ptr<block> adopted_at(address start);
 

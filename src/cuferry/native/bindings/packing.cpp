@@ -4,6 +4,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/block.h"
+#include "bindings/lent_arrays.h"
 #include "image/stored.h"
 #include "walk/quick.h"
 
@@ -67,21 +68,47 @@ bool never_falls(nb::handle offsets) {
     return in_order;
 }
 
-/// The stream on which to allocate a new value and upload this into it: `stream`, or one that goes around it.
-u64 route(const packing& self, device& owner, u64 stream) {
-    if (self.pieces.empty()) return stream;
+size_t root_offset(const packing& self) {
+    return self.root->is_view && self.root->element->flat ? 0 : self.table->frame_start;
+}
+
+int root_form(const packing& self) {
+    for (const auto* all : {&self.table->frame, &self.table->flat})
+        if (!all->empty() && (*all)[0].slot == in_head) return int((*all)[0].was);
+    return int(form::array);
+}
+
+/// A stream on which a new value's allocation and upload go around the work on `busy`, or null.
+stream_t way_around(const packing& self, device& owner, stream_t busy) {
+    if (self.pieces.empty()) return nullptr;
+    const bool small = extent_of(self.pieces.begin(), self.pieces.size()) < transfer::worth_a_call;
+    if (!owner.aside.is_held_up(busy, small)) return nullptr;
+    // The device reads large pinned arrays itself, and the stream's work may be what fills them.
+    const auto is_direct = [&](const piece& each) { return transfer::is_pinned(owner, each); };
+    if (std::any_of(self.pieces.begin(), self.pieces.end(), is_direct)) return nullptr;
+    return owner.aside.enter(busy, self.table->bytes);
+}
+
+/// Uploads into a new block. It is one call, since calls are much of a small upload's time.
+nb::tuple send_new(packing& self, device& owner, int kind, u64 stream, bool oversubscribe) {
+    lent_arrays::release();
+    lease fresh;
     stream_t aside = nullptr;
     without_gil([&] {
         const device::scope current(owner);
-        const bool small = extent_of(self.pieces.begin(), self.pieces.size()) < transfer::worth_a_call;
         const queue on = owner.transfer_queue(stream_at(stream));
-        if (!owner.aside.is_held_up(on.stream, small)) return;
-        // The device reads large pinned arrays itself, and the stream's work may be what fills them.
-        const auto is_direct = [&](const piece& each) { return transfer::is_pinned(owner, each); };
-        if (std::any_of(self.pieces.begin(), self.pieces.end(), is_direct)) return;
-        aside = owner.aside.enter(on.stream, self.table->bytes);
+        aside = way_around(self, owner, on.stream);
+        fresh = new_block(owner, memory(kind), self.table->bytes, aside ? owner.queue_of(aside) : on,
+                          oversubscribe);
     });
-    return aside ? address_of(aside) : stream;
+    const nb::bytes head = place_in(self, fresh, aside ? address_of(aside) : stream);
+    allocation& held = fresh.held->memory;
+    if (aside)
+        without_gil([&] {
+            const device::scope current(owner);
+            held.begin(owner.transfer_queue(stream_at(stream)));
+        });
+    return nb::make_tuple(std::move(fresh), held.start() + root_offset(self), head, root_form(self));
 }
 
 /// For a root that needs no memory of its own: its bytes, and the blocks that it borrows.
@@ -104,19 +131,9 @@ void bind_packings(nb::module_& module) {
     nb::class_<packing>(module, "Packing")
         .def_prop_ro("nbytes", [](const packing& self) { return self.table->bytes; })
         .def_prop_ro("frame_start", [](const packing& self) { return self.table->frame_start; })
-        .def_prop_ro("root_offset",
-                     [](const packing& self) {
-                         const bool flat = self.root->is_view && self.root->element->flat;
-                         return flat ? 0 : self.table->frame_start;
-                     })
-        .def_prop_ro("root_form",
-                     [](const packing& self) {
-                         for (const auto* all : {&self.table->frame, &self.table->flat})
-                             if (!all->empty() && (*all)[0].slot == in_head) return int((*all)[0].was);
-                         return int(form::array);
-                     })
+        .def_prop_ro("root_form", &root_form)
         .def_prop_ro("head", [](const packing& self) { return self.root_bytes(); })
-        .def("route", &route)
+        .def("send", &send_new)
         .def("place_in", &place_in)
         .def("write_at", &write_at)
         .def("render", &render)

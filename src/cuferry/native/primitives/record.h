@@ -170,6 +170,12 @@ struct record_rule {
 
     [[gnu::noinline]] static bool pack_quickly(const node& record, PyObject* value, char* out,
                                                PyObject**& found) {
+        if (!record.direct || !is_direct(record, value)) return pack_from_dict(record, value, out, found);
+        return pack_each(record, out, found, [=](const member& each) { return peek_slot(each, value); });
+    }
+
+    [[gnu::noinline]] static bool pack_from_dict(const node& record, PyObject* value, char* out,
+                                                 PyObject**& found) {
         if (is_direct(record, value))
             return pack_each(record, out, found, [&](const member& each) { return peek(each, value); });
         return PyDict_CheckExact(value) && size_t(PyDict_GET_SIZE(value)) == record.members.size() &&

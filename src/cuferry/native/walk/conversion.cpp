@@ -165,18 +165,6 @@ void in_native_order(const conversion& how, const char* in, ptrdiff_t stride, si
     }
 }
 
-/// Reads an exact `int` of one digit, as most are, with no call.
-[[gnu::always_inline]] inline bool is_small_int(PyObject* value, std::int64_t& whole) {
-    if (!PyLong_CheckExact(value)) return false;
-    const auto* const digits = reinterpret_cast<PyLongObject*>(value);
-#if PY_VERSION_HEX < 0x030C0000
-    return size_t(Py_SIZE(value) + 1) <= 2 &&
-           (whole = Py_SIZE(value) * std::int64_t(digits->ob_digit[0]), true);
-#else
-    return PyUnstable_Long_IsCompact(digits) && (whole = PyUnstable_Long_CompactValue(digits), true);
-#endif
-}
-
 /// Floats are compared by their bits, which tell the zeros apart and find a NaN equal to itself.
 template <class T>
 bool is_object_for(T value, PyObject* object) {

@@ -71,6 +71,18 @@ struct conversion {
 __int128 load_integer(number type, const char* at);
 bool put_other_number(number type, PyObject* value, char* out);
 
+/// Reads an exact `int` of one digit, as most are, with no call.
+[[gnu::always_inline]] inline bool is_small_int(PyObject* value, std::int64_t& whole) {
+    if (!PyLong_CheckExact(value)) return false;
+    const auto* const digits = reinterpret_cast<PyLongObject*>(value);
+#if PY_VERSION_HEX < 0x030C0000
+    return size_t(Py_SIZE(value) + 1) <= 2 &&
+           (whole = Py_SIZE(value) * std::int64_t(digits->ob_digit[0]), true);
+#else
+    return PyUnstable_Long_IsCompact(digits) && (whole = PyUnstable_Long_CompactValue(digits), true);
+#endif
+}
+
 /// Writes a built-in or common NumPy number that fits. It runs no Python code and changes no object, so
 /// any thread may call it while another holds the GIL for it.
 [[gnu::always_inline]] inline bool put_number(number type, PyObject* value, char* out) {
@@ -79,6 +91,9 @@ bool put_other_number(number type, PyObject* value, char* out);
         if (type == number::f32 && std::fabs(given) < overflow_limit(number::f32))
             return store(out, float(given)), true;
         if (type == number::f64) return store(out, given), true;
+    } else if (std::int64_t whole; is_small_int(value, whole)) {
+        if (type == number::i32 && std::int32_t(whole) == whole) return store(out, std::int32_t(whole)), true;
+        if (type == number::i64) return store(out, whole), true;
     }
     return put_other_number(type, value, out);
 }

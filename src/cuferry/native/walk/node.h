@@ -156,7 +156,7 @@ inline void copy_item(const node& type, const void* from, char* to) {
 }
 
 /// Whether an object is of exactly the record's class, and keeps each member where `peek` looks.
-inline bool is_direct(const node& record, PyObject* value) {
+[[gnu::always_inline]] inline bool is_direct(const node& record, PyObject* value) {
     if (Py_TYPE(value) != record.host_class()) return false;
     if (!record.direct) return record.uses_dict && Py_TYPE(value)->tp_version_tag == record.class_version;
     return !record.tuple || size_t(PyTuple_GET_SIZE(value)) == record.members.size();
@@ -182,10 +182,13 @@ inline void examine_class(const node& record) {
     return put_number(type.scalar, value, out);
 }
 
+[[gnu::always_inline]] inline PyObject* peek_slot(const member& each, PyObject* instance) {
+    return load<PyObject*>(reinterpret_cast<const char*>(instance) + each.slot);
+}
+
 /// The value of a member in such an object. Null if only Python can tell.
 [[gnu::always_inline]] inline PyObject* peek(const member& each, PyObject* instance) {
-    if (!each.slot) return peek_attribute(instance, each.name.ptr(), each.in_dict);
-    return load<PyObject*>(reinterpret_cast<const char*>(instance) + each.slot);
+    return each.slot ? peek_slot(each, instance) : peek_attribute(instance, each.name.ptr(), each.in_dict);
 }
 
 /// Sets such a member, for a class that runs no code when it is set. False if Python raised an error.

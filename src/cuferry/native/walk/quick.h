@@ -61,26 +61,30 @@ bool alike(nb::handle values);
     __builtin_prefetch(&reinterpret_cast<PyArrayObject_fields*>(array)->flags);
 }
 
+/// Starts loading the members of `next[8]`, and the shapes of the arrays that `next[4]` holds.
+template <PyObject* (*value_of)(const member&, PyObject*)>
+[[gnu::always_inline]] inline void prefetch_members(const node& record, PyObject* const* next) {
+    PyObject *const sooner = next[8], *const soonest = next[4];
+    for (const member& each : record.members) __builtin_prefetch(value_of(each, sooner));
+    if (record.flat || !is_direct(record, soonest)) return;
+    for (const member& each : record.members)
+        if (PyObject* const held = each.type->is_view ? value_of(each, soonest) : nullptr)
+            if (PyArray_CheckExact(held)) prefetch_shape(held);
+}
+
 /// Starts loading what a walk will soon read of `values[index]` and those after it.
 [[gnu::always_inline]] inline void prefetch_ahead(const node& element, PyObject* const* values, size_t index,
                                                   size_t count) {
     if (index + 16 >= count) return;
-    __builtin_prefetch(values[index + 16]);
-    __builtin_prefetch(reinterpret_cast<const char*>(values[index + 16]) + 64);
-    if (element.uses_dict) {
-        __builtin_prefetch(reinterpret_cast<const char*>(values[index + 16]) - 32);
-        if (is_direct(element, values[index + 12])) prefetch_attributes(values[index + 12]);
-    }
-    PyObject* const sooner = values[index + 8];
-    if (PyArray_CheckExact(sooner)) {
-        prefetch_shape(sooner);
-    } else if (is_direct(element, sooner)) {
-        for (const member& each : element.members) __builtin_prefetch(peek(each, sooner));
-        if (element.flat || !is_direct(element, values[index + 4])) return;
-        for (const member& each : element.members)
-            if (PyObject* const held = each.type->is_view ? peek(each, values[index + 4]) : nullptr)
-                if (PyArray_CheckExact(held)) prefetch_shape(held);
-    }
+    PyObject* const* const next = values + index;
+    __builtin_prefetch(next[16]);
+    __builtin_prefetch(reinterpret_cast<const char*>(next[16]) + 64);
+    if (PyArray_CheckExact(next[8])) return prefetch_shape(next[8]);
+    if (!is_direct(element, next[8])) return;
+    if (element.direct) return prefetch_members<peek_slot>(element, next);
+    __builtin_prefetch(reinterpret_cast<const char*>(next[16]) - 32);
+    if (is_direct(element, next[12])) prefetch_attributes(next[12]);
+    prefetch_members<peek>(element, next);
 }
 
 } // namespace cuferry::native

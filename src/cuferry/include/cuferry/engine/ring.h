@@ -21,6 +21,8 @@ class ring {
         pinned_pages pages;
         handle copied = nullptr;
         stream_t stream = nullptr;
+        /// Whether `copied` is known to have happened, so that the driver need not be asked again.
+        bool ended = false;
     };
 
 public:
@@ -52,7 +54,7 @@ public:
                 api.cuStreamSynchronize(stream_);
                 api.fail(status, "cuEventRecord", 0);
             }
-            chunk_.stream = stream_;
+            chunk_.stream = stream_, chunk_.ended = false;
             in_flight_ = true;
         }
 
@@ -90,7 +92,7 @@ public:
         for (;; returned_.wait(lock)) {
             const bool more = size_t(std::count(leased_.begin(), leased_.end(), stream) +
                                      std::count_if(in_flight_.begin(), in_flight_.end(), ours)) < most;
-            const auto usable = [&](const chunk& each) { return (more || ours(each)) && has_ended(each); };
+            const auto usable = [&](chunk& each) { return (more || ours(each)) && has_ended(each); };
             // Once the device has caught up, the chunk that it used last is the one still in the cache.
             if (idle_.empty() && !in_flight_.empty() && usable(in_flight_.back()))
                 return claim(std::prev(in_flight_.end()), stream);
@@ -124,6 +126,7 @@ public:
         size_t newer = 0;
         for (auto it = in_flight_.rbegin(); it != in_flight_.rend(); ++it)
             if (it->stream == stream && ++newer == 4) {
+                if (it->ended) return false;
                 const relaxed_capture relaxed(api_);
                 return !has_ended(*it);
             }
@@ -165,7 +168,9 @@ public:
     }
 
 private:
-    bool has_ended(const chunk& used) const { return api_.cuEventQuery(used.copied) == 0; }
+    bool has_ended(chunk& used) const {
+        return used.ended = used.ended || api_.cuEventQuery(used.copied) == 0;
+    }
 
     lease claim(std::deque<chunk>::iterator it, stream_t stream) {
         leased_.push_back(stream);
