@@ -10,7 +10,7 @@ namespace cuferry::native {
 /// Each entry is 0 until it is set, and its reference stays valid.
 class identities {
 public:
-    std::uint32_t& of(const node& type, PyObject* object) {
+    [[gnu::always_inline]] std::uint32_t& of(const node& type, PyObject* object) {
         constexpr size_t smallest_object = 32;
         return index(type)[address_of(object) / smallest_object];
     }
@@ -18,8 +18,11 @@ public:
     std::uint32_t& at(const node& type, size_t offset) { return index(type)[offset / type.size]; }
 
 private:
-    sparse_index& index(const node& type) {
-        if (recent_type_ == &type) return *recent_;
+    [[gnu::always_inline]] sparse_index& index(const node& type) {
+        return recent_type_ == &type ? *recent_ : find(type);
+    }
+
+    [[gnu::noinline]] sparse_index& find(const node& type) {
         auto found = std::find_if(all_.begin(), all_.end(), [&](auto& each) { return each.first == &type; });
         if (found == all_.end()) found = all_.emplace(all_.end(), &type, std::make_unique<sparse_index>());
         recent_type_ = &type;

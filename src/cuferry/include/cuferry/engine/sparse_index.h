@@ -12,7 +12,7 @@ namespace cuferry::detail {
 class sparse_index {
 public:
     /// 0 until it is set. The reference stays valid.
-    std::uint32_t& operator[](std::uint64_t key) {
+    [[gnu::always_inline]] std::uint32_t& operator[](std::uint64_t key) {
         const std::uint64_t number = key / page_keys + 1;
         if (number != recent_.number) recent_ = find(number);
         return recent_.values[key % page_keys];
@@ -33,7 +33,7 @@ private:
         return table[at];
     }
 
-    page find(std::uint64_t number) {
+    [[gnu::noinline]] page find(std::uint64_t number) {
         if (2 * pages_ >= table_.size()) {
             std::vector<page> larger(table_.empty() ? 16 : 4 * table_.size());
             for (const page& each : table_)
