@@ -129,6 +129,8 @@ public:
     /// For each pointee, where the first pointer to it is.
     buffer<place> pointee_slots;
     size_t frame_start = 0, bytes = 0;
+    /// Whether any region `is_row`, so that other values are spared the search.
+    bool has_rows = false;
     /// What errors call the root.
     std::string name;
     /// The pointees in the order in which a walk meets them since the last `into=`; empty for their own

@@ -194,6 +194,7 @@ room checked_row(const layout& table, host_copy& image, const node& element, pla
 
 void place_rows(packing& fresh, const lease& to, u64 stream) {
     layout& table = *fresh.table;
+    if (!table.has_rows) return;
     const auto all = std::make_shared<rooms>();
     for (const region& row : table.flat.listed()) {
         if (!row.is_row()) continue;

@@ -145,6 +145,7 @@ void restore_regions(layout& table, nb::tuple tables, const std::vector<const no
         };
         require(!each.is_row() || std::any_of(nodes.begin(), nodes.end(), holds_it),
                 "a region is marked as a row that its type does not have");
+        table.has_rows |= each.is_row();
         // The room that a region takes is that of its capacity.
         region full = each;
         if (format == 2) full.count = regions[i + 7];

@@ -33,6 +33,7 @@ struct growable_rule : view_rule {
             throw misfit{"a Growable owns its elements, so it cannot borrow a device array. Give them on the "
                          "host."};
         placed->detail = row.is_index ? region::index_row : region::growable_row;
+        out.note_row();
         store(out.at(slot) + 8, count);
         store(out.at(slot) + 16, std::max(count, row.capacity));
     }

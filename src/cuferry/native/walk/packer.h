@@ -69,6 +69,7 @@ public:
         add_piece({start, count * element.size, const_cast<void*>(items), element.bools});
     }
     region* last_flat_region() { return table_.flat.empty() ? nullptr : &table_.flat.back(); }
+    void note_row() { table_.has_rows = true; }
     std::uint32_t add_grid(const grid& shape);
     place reserve(const region& wanted, size_t bytes, bool flat, size_t align);
     /// Gives these bytes of the flat segment host memory, which `at` finds until the next call.
