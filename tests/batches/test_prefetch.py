@@ -124,3 +124,17 @@ def test_a_bundle_crosses_from_a_forked_child_as_one_piece(to):
     assert cf.send(empty, to) == [] and cf.fetch(echoed).tolist() == [0, 1, 2]
     del first, again, echoed
     assert shared_pieces() == 0
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_bundles_go_to_a_process_as_it_starts(method, tmp_path):
+    (script := tmp_path / "start.py").write_text(f"""
+import multiprocessing, numpy as np, cuferry as cf
+def show(bundles):
+    print([cf.fetch(each)["x"].tolist() for each in bundles])
+if __name__ == "__main__":
+    bundles = [cf.bundle({{"x": np.full(2, i)}}) for i in range(3)]
+    multiprocessing.get_context("{method}").Process(target=show, args=[bundles]).start()
+""")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.stdout == "[[0, 0], [1, 1], [2, 2]]\n", done.stderr

@@ -82,6 +82,26 @@ def test_results_are_ordinary_tensors(torch, device, tmp_path):
     assert torch.load(tmp_path / "t").tolist() == [3, 3]
 
 
+@pytest.mark.parametrize("c_interface", [True, False])
+def test_a_batch_with_empty_leaves_can_be_saved(torch, c_interface, monkeypatch, tmp_path):
+    if not c_interface:
+        monkeypatch.delattr(torch.Tensor, "__dlpack_c_exchange_api__", raising=False)
+    before = cf.stats().allocated_bytes
+    sent = cf.send([torch.ones(2), torch.zeros(0, dtype=torch.int64), torch.zeros(0, 4), torch.arange(3)])
+    for batch in (sent, cf.fetch(sent, "torch")):
+        torch.save(batch, tmp_path / "batch")
+        assert [each.tolist() for each in torch.load(tmp_path / "batch")] == [[1, 1], [], [], [0, 1, 2]]
+        assert torch.cat(batch[1::2]).tolist() == [0, 1, 2] and batch[2].shape == (0, 4)
+    del sent, batch
+    cf.release_memory()
+    assert cf.stats().allocated_bytes <= before
+
+
+def test_the_device_may_be_named_as_pytorch_names_it(torch, device):
+    for named in (device, torch.device(device)):
+        assert cf.send(torch.ones(1), device=named).device.type == device
+
+
 def test_a_packed_sequence_keeps_its_batch_sizes_on_the_host(torch, device):
     packed = torch.nn.utils.rnn.pack_sequence([torch.ones(2, 1), torch.ones(1, 1)])
     before = cf.stats().uploaded_bytes
@@ -176,6 +196,15 @@ def test_the_recipe(torch, device, workers, nothing_stays):
     for i, sample in enumerate(samples):
         assert sample["boxes"].device.type == device and sample["boxes"].tolist() == [[i] * 4] * (i % 5)
         assert sample["mask"].sum() == i
+
+
+def test_a_new_pass_over_persistent_workers_ends_the_open_one(torch, nothing_stays):
+    batches = loader(torch, persistent_workers=True)
+    peek = cf.prefetch(batches)
+    next(peek)
+    assert [sample["id"] for batch in cf.prefetch(batches) for sample in batch] == list(range(40))
+    with pytest.raises(cf.StateError, match="later pass"):
+        next(peek)
 
 
 def test_leaving_the_loop_ends_the_workers(torch, nothing_stays):

@@ -124,6 +124,12 @@ def test_subclasses_behave_as_they_did(route, to):
     assert backwards[0] is attributes.a and next(iter(backwards)) == "last"
 
 
+@pytest.mark.parametrize("answer", [{}.__getitem__, {}.get, lambda name: 1])
+def test_an_object_that_answers_to_any_name_passes_untouched(answer, to):
+    settings = type("Settings", (), {"__getattr__": staticmethod(answer)})()
+    assert cf.fetch(cf.send([X, settings], to))[1] is settings
+
+
 @pytest.mark.parametrize("value", [None, 3, "text", object(), Frozen(1), Frozen, Pair(1, 2)], ids=type)
 def test_what_holds_no_array_passes_untouched(value, to):
     assert cf.send(value, to) is value and cf.fetch([value])[0] is value

@@ -6,6 +6,7 @@ import pickle
 import weakref
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 import cuferry as cf
@@ -116,6 +117,24 @@ def test_vectors_null_pointers_and_tensors_of_any_strides(torch, module):
     for each in (cube, cube.permute(2, 0, 1), cube[1:, ::2], cube[0].expand(2, 5, 5)):
         corner(each, out)
         assert out == each[1, 2, 3]
+
+
+def test_no_number_is_rounded_on_its_way_through_pytorch(torch, module):
+    move, points = module.move.torch_op("cuferry_test::exact", threads=1), torch.zeros(1, 3)
+    for n, twice in ((torch.tensor(1.7), True), (np.float32(1.7), True), (1, 0.5), (1, None)):
+        with pytest.raises(cf.ArgumentError, match=r"`n` is an integer|`twice` is a bool"):
+            move(points, (0, 0, 1), None, n, twice)
+    move(points, (0, 0, 1), None, np.int32(1), np.True_)
+    assert points.tolist() == [[0, 0, 2]]
+
+
+def test_a_number_that_changes_goes_as_a_tensor_without_compiling_again(torch):
+    source = "__global__ void add(float* total, const float* rate) { *total += *rate; }"
+    add, total = cf.Module(source).add.torch_op("cuferry_test::add", threads=1), torch.zeros(1)
+    step = torch.compile(lambda total, rate: add(total, rate), fullgraph=True, backend="aot_eager")
+    for rate in range(12):
+        step(total, torch.tensor(float(rate)))
+    assert total.item() == 66
 
 
 def test_a_count_is_filled_in(torch, module):

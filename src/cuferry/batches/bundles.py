@@ -12,6 +12,7 @@ import os
 import pickle
 import sys
 import weakref
+from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any
 
@@ -117,6 +118,8 @@ class _Mapping:
 
 
 def _share(shared: Bundle) -> tuple[Any, ...]:
+    if get_spawning_popen():  # A process that is starting would need each file to stay open until it has.
+        return shared.__reduce__()
     # The containers go in the shared memory too. A pipe takes a short message whole, so a worker that is
     # killed cannot leave its reader waiting for the rest of one.
     containers = ForkingPickler.dumps(shared._batch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from inspect import getattr_static
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .libraries import HOST, Library
 
 # The first item of each answer. _native.pyi says what follows it.
 UNTOUCHED, RESIDENT, OPENED, ARRAY, REPLACED = range(5)
+_PROTOCOLS = "__dlpack__", "__dlpack_device__", "__cuda_array_interface__"
 
 
 class Unpackable:
@@ -45,7 +47,9 @@ def examine(value: Any, home: Library | None = None) -> tuple[Any, ...]:
         return _own(value, home)
     if is_instance(value, "cupy", "ndarray"):
         return _described(value, value.data.ptr, value.device.id) if home else (RESIDENT,)
-    if is_device_array(value):
+    # A configuration object's `__getattr__` may answer to any name.
+    declared = any(getattr_static(value, name, None) is not None for name in _PROTOCOLS)
+    if declared and is_device_array(value):
         return _foreign(value) if home else (RESIDENT,)
     if all(hasattr(type(value), name) for name in ("__dlpack__", "__array__", "shape")):
         return REPLACED, np.asarray(value)

@@ -78,7 +78,7 @@ class PyTorch(Library):
         return [
             self._torch.from_dlpack(
                 _native.make_capsule(
-                    start + offset,
+                    0 if 0 in shape else start + offset,
                     shape,
                     strides,
                     1,

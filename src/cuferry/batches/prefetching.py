@@ -13,10 +13,12 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from queue import SimpleQueue
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .. import _native
 from ..backends.streams import Stream, stream_handle
 from ..errors import ArgumentError, StateError
+from ..interop.lenders import is_instance
 from ..wording import found
 from .bundles import Bundle
 from .libraries import HOST
@@ -25,6 +27,9 @@ from .sending import Destination, Sent, reclaim
 # In seconds: how often the thread asks whether the device has caught up, and how long leaving the loop waits
 # for a loader that is in the middle of a batch.
 _POLL, _LONGEST_WAIT = 0.0002, 10
+
+# A DataLoader with persistent workers has one iterator, which each pass resets. So it can have one feed.
+_latest: WeakKeyDictionary[Any, _Feed] = WeakKeyDictionary()
 
 
 def prefetch(batches: Iterable[Any], to: str = "torch", *, depth: int = 2) -> Generator[Any, None, None]:
@@ -42,6 +47,12 @@ def prefetch(batches: Iterable[Any], to: str = "torch", *, depth: int = 2) -> Ge
 def _prefetched(batches: Iterable[Any], destination: Destination, depth: int) -> Generator[Any, None, None]:
     feed = _Feed(destination, depth)
     try:
+        if is_instance(batches, "torch.utils.data", "DataLoader") and getattr(
+            batches, "persistent_workers", 0
+        ):
+            if earlier := _latest.get(batches):
+                earlier.close()
+            _latest[batches] = feed
         # A DataLoader's iter() forks its workers and sets a signal handler, so it stays on this thread.
         feed.start(iter(batches))
         del batches
@@ -124,6 +135,8 @@ class _Feed:
         """Tells whether there is another batch, or raises the loader's error."""
         if os.getpid() != self._process:
             raise StateError("This prefetch was started before the process forked. Start another.")
+        if self._closed.is_set():
+            raise StateError("A later pass over this loader has taken its persistent workers. Start another.")
         # No variable may hold the error, or its traceback would keep the loader's workers in a cycle.
         self._next.append(self._ready.get())
         if isinstance(self._next[0], BaseException):

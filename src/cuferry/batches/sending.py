@@ -36,6 +36,8 @@ class Destination:
     def __init__(self, to: str, device: Any) -> None:
         if isinstance(device, str) and (named := re.fullmatch(r"cuda(?::(\d+))?", device)):
             device = named[1] and int(named[1])
+        elif str(device) == "cpu" == selection.backend():
+            device = None
         self.backend = backend = selection.current(device)
         if backend.name == "cuda":
             self.library, self.ordinal = library_for(to, ("torch", "cupy"), "On a GPU"), backend.ordinal

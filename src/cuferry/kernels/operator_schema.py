@@ -19,8 +19,8 @@ _NUMBERS = {"bool": "bool", "int": "SymInt", "uint": "SymInt", "complex": "Scala
 # torch.compile passes an operator's arguments by name through functions that have these parameters.
 _RESERVED = {"self", "self_", "cls", "ctx", "mode", "op", "kernel", "dispatch_key"}
 
-Outline = tuple[tuple[str, "Outline"], ...] | None
-"""Where an argument's leaves are: None for a leaf itself, or each member's name and outline."""
+Outline = tuple[tuple[str, "Outline"], ...] | str
+"""Where an argument's leaves are: a leaf's own type in the schema, or each member's name and outline."""
 
 
 class Leaf(NamedTuple):
@@ -106,7 +106,7 @@ def _refuse(leaf: Leaf, advice: str) -> NoReturn:
 
 def outline_of(type: Type) -> Outline:
     if not isinstance(type, Struct):
-        return None
+        return _schema_type(Leaf("", type, 0, 0), 0)
     return tuple(
         (member.name, outline_of(member.type))
         for member in type.members
@@ -116,7 +116,9 @@ def outline_of(type: Type) -> Outline:
 
 def flattened(value: Any, outline: Outline, path: str) -> list[Any]:
     """The leaves of one argument. torch.compile traces this, so it looks at no type of cuferry's."""
-    if outline is None:
+    if isinstance(outline, str):
+        for each in value if isinstance(value, list | tuple) else [value]:
+            _refuse_rounding(each, outline, path)
         return [value]
     if type(value) is tuple and len(value) != len(outline):
         raise ArgumentError(f"`{path}` has {len(outline)} members to give, but the tuple has {len(value)}.")
@@ -132,6 +134,18 @@ def flattened(value: Any, outline: Outline, path: str) -> list[Any]:
             raise ArgumentError(f"`{path}` is a struct, but this {type(value).__name__} has no `{name}`.")
         found += flattened(member, inner, f"{path}.{name}")
     return found
+
+
+def _refuse_rounding(value: Any, wanted: str, path: str) -> None:
+    """PyTorch would convert these before the launch could check them."""
+    if wanted.startswith("bool") and not isinstance(value, bool) and value not in (0, 1):
+        raise ArgumentError(f"`{path}` is a bool, not {value!r}. Convert it with bool().")
+    if (
+        wanted.startswith("SymInt")
+        and not isinstance(value, int)
+        and "float" in str(getattr(value, "dtype", ""))
+    ):
+        raise ArgumentError(f"`{path}` is an integer, not {value.dtype}. Convert it with int() or round().")
 
 
 def rebuilt(type: Type, leaves: Iterator[Any]) -> Any:

@@ -49,13 +49,16 @@ nb::object make_tensors(const batch& self, nb::handle type, address start, nb::h
     dlpack::versioned_capsule* managed = shared->managed.data();
     for (const leaf& each : self.leaves) {
         std::int64_t* const shape = shared->numbers.data() + each.shape;
+        // `torch.save` takes storages that start at one address for the same.
+        const bool empty = std::find(shape, shape + each.rank, 0) != shape + each.rank;
         *managed = {1,
                     1,
                     shared.get(),
                     shared_by_tensors::on_delete,
                     0,
-                    {pointer_to(start + each.offset), ordinal == on_host ? dlpack::cpu : dlpack::cuda,
-                     std::max(ordinal, 0), each.rank, each.item, shape, shape + each.rank, 0}};
+                    {empty ? nullptr : pointer_to(start + each.offset),
+                     ordinal == on_host ? dlpack::cpu : dlpack::cuda, std::max(ordinal, 0), each.rank,
+                     each.item, shape, shape + each.rank, 0}};
         ++shared->users;
         try {
             tensors.append(library->make(managed));
