@@ -25,7 +25,7 @@ using Entries = std::vector<std::tuple<char, std::vector<int>, Nothing, std::tup
 __global__ void edit(cuferry::view<Entries> entries, size_t kept) {
     auto& [tag, numbers, nothing, inner] = entries[1];
     tag += 1;
-    numbers = numbers.first(kept);
+    numbers = {numbers.data(), kept};
     cuferry::get<0>(inner) += double(sizeof nothing * cuferry::get<1>(inner).size());
 }
 

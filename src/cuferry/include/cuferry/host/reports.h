@@ -80,7 +80,8 @@ inline void throw_bad_access(device& owner, stream_t on) {
         const address at = address_of(each->locate());
         bad_access found{};
         const auto fetch = [&] {
-            api.check(api.cuMemcpyAsync(address_of(&found), at, sizeof found, on), "cuMemcpyAsync");
+            api.check(api.cuMemcpyAsync(address_of(&found), at, sizeof found, on), "cuMemcpyAsync",
+                      sizeof found);
             owner.synchronize(on);
             return found.count != 0;
         };
@@ -89,7 +90,7 @@ inline void throw_bad_access(device& owner, stream_t on) {
         checked_program& program = checked_program::get();
         const std::lock_guard lock(program.mutex);
         if (!fetch()) continue;
-        api.check(api.cuMemsetD8Async(at, 0, sizeof found, on), "cuMemsetD8Async");
+        api.check(api.cuMemsetD8Async(at, 0, sizeof found, on), "cuMemsetD8Async", sizeof found);
         owner.synchronize(on);
         std::string path;
         for (const path_finder& find : program.values)
