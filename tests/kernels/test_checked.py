@@ -244,7 +244,8 @@ def test_the_last_unchecked_kernel_is_heard_unless_the_program_was_interrupted()
 
 
 @pytest.mark.gpu
-def test_an_unchecked_program_does_not_wait_for_a_gpu_at_exit():
+def test_an_unchecked_program_does_not_wait_for_a_gpu_at_exit(monkeypatch):
+    monkeypatch.delenv("CUFERRY_CHECKED", raising=False)
     ask = "from cuferry.backends import selection; sys.exit(selection.current().may_report)"
     assert ending_with(ask, "", checked=False).returncode == 0
 

@@ -27,16 +27,16 @@ public:
     /// The least that is worth a call to the driver.
     static constexpr size_t worth_a_call = size_t(256) << 10;
 
-    /// Windows are cut to between `smallest` and `largest` bytes, and span no gap above `bridge`. `any_gap`
-    /// promises that pieces do not overlap.
-    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t smallest, size_t largest,
-             stream_t stream, interruption poll)
-        : owner_(owner), stream_(stream), poll_(poll), smallest_(smallest) {
+    /// Windows are cut to between `worth_a_call` and `largest` bytes, and span no gap above `bridge`.
+    /// `any_gap` promises that pieces do not overlap.
+    transfer(device& owner, const piece* pieces, size_t count, size_t bridge, size_t largest, stream_t stream,
+             interruption poll)
+        : owner_(owner), stream_(stream), poll_(poll) {
         const piece* const last = pieces + count;
         const size_t extent = extent_of(pieces, count);
         const unsigned limit = threads_for(extent, count);
         // Two windows for each thread: more cost more in calls to the driver than they gain in overlap.
-        const size_t even = std::max(round_up(extent / (2 * limit), 4096), smallest);
+        const size_t even = std::max(round_up(extent / (2 * limit), 4096), worth_a_call);
         full_size_ = std::min({even, largest, owner.staging.chunk_bytes()});
         ramp_ = limit;
         for (const piece* next = pieces; next != last;) next = cut(next, last, bridge);
@@ -84,7 +84,7 @@ private:
     /// Each thread adds the same cost, to wake it and serve its windows, and saves less than the one before.
     /// So the best number grows as the root of the work. Finding a piece is worth a few cache lines.
     unsigned threads_for(size_t bytes, size_t pieces) const {
-        const size_t halves = 2 * (bytes + 512 * pieces) / smallest_;
+        const size_t halves = 2 * (bytes + 512 * pieces) / worth_a_call;
         if (halves < 4) return 1;
         return std::min(unsigned(std::sqrt(double(halves))), workers::limit());
     }
@@ -100,7 +100,7 @@ private:
     size_t next_size() const {
         if (windows_.size() >= ramp_) return full_size_;
         return std::min(full_size_,
-                        std::max(round_up(full_size_ / ramp_ * (windows_.size() + 1), 4096), smallest_));
+                        std::max(round_up(full_size_ / ramp_ * (windows_.size() + 1), 4096), worth_a_call));
     }
 
     /// Makes windows for a piece that fills one or more, or for as many small pieces as fit in one.
@@ -139,7 +139,6 @@ private:
     device& owner_;
     const stream_t stream_;
     const interruption poll_;
-    const size_t smallest_;
     std::chrono::steady_clock::time_point polled_{};
     std::vector<window> windows_;
     std::atomic<size_t> next_{0};
@@ -177,7 +176,7 @@ inline void upload(device& owner, address block, const piece* pieces, size_t cou
                    stream_t stream, interruption poll = nullptr) {
     if (!count) return;
     transfer job(owner, pieces, count, between == gaps::padding ? transfer::any_gap : 0,
-                 transfer::worth_a_call, owner.staging.chunk_bytes(), stream, poll);
+                 owner.staging.chunk_bytes(), stream, poll);
     const auto write = job.bulk() ? fill_in_bulk : fill;
     outbox filled;
     job.run([&](auto&& next) {
@@ -201,8 +200,8 @@ inline void download(device& owner, address block, const piece* pieces, size_t c
                      interruption poll = nullptr) {
     if (!count) return;
     // Fetching a short gap costs less than starting another copy. Small windows are still in the cache
-    // when their threads get to them. Each costs a wait as well as a copy, so the least is twice an upload's.
-    transfer job(owner, pieces, count, 16 << 10, 2 * transfer::worth_a_call, size_t(2) << 20, stream, poll);
+    // when their threads get to them.
+    transfer job(owner, pieces, count, 16 << 10, size_t(2) << 20, stream, poll);
     // Otherwise every thread would spin, holding a chunk, behind a kernel that is still running.
     if (job.bytes() > owner.staging.chunk_bytes()) owner.synchronize(stream);
     // Threads that call the driver at once put each other to sleep, so they queue here instead.
