@@ -66,6 +66,10 @@ CUFERRY_HD void note_position(volatile bad_access& to, int which, const Position
 #endif
     // Nobody would hear of it, as when another library launches the kernel.
     if (!label.report) __trap();
+#ifndef CUFERRY_CPU
+    // An atomic that may be in any address space takes several more registers, from every checked kernel.
+    __builtin_assume(__isGlobal(label.report));
+#endif
     if (atomicAdd(&label.report->count, 1ULL) == 0) {
         // One store after another needs few registers, and every kernel must have as many as this does.
         volatile bad_access& to = *label.report;
