@@ -80,7 +80,9 @@ def test_members_of_python_objects():
     }
     # The kernel `k` is the test's own, and a module calls `forget` when it has been built again.
     left_out = {"module.k", "kernel.forget", *(f"error.{name}" for name in dir(Exception))}
-    found = set()
+    found = {
+        f"row.{name}" for name in {*dir(cf.ragged(cf.i32, 1)[0])} - {*dir(objects["d"])} if name[0] != "_"
+    }
     for owner, instance in objects.items():
         for name in dir(instance):
             if not name.startswith("_") and (entry := f"{owner}.{name}") not in left_out:

@@ -231,6 +231,11 @@ def test_a_bad_access_that_nothing_raised_is_printed_at_exit(last_lines):
 
 
 @pytest.mark.thorough
+def test_a_bad_access_is_printed_at_exit_even_if_standard_output_is_closed():
+    assert "BoundsError: k(): index 2" in ending_with("sys.stdout.close()").stderr
+
+
+@pytest.mark.thorough
 def test_a_crashed_device_harms_no_exit():
     assert ending_with("pass", "__trap();").returncode == 0
 

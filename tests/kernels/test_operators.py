@@ -128,6 +128,22 @@ def test_no_number_is_rounded_on_its_way_through_pytorch(torch, module):
     assert points.tolist() == [[0, 0, 2]]
 
 
+def test_a_bool_may_be_symbolic_or_in_an_array(torch):
+    source = """struct Flags { bool on[2]; };
+        __global__ void note(float* y, bool large, Flags flags) { y[0] = large, y[1] = flags.on[1]; }"""
+    note, y = cf.Module(source).note.torch_op("cuferry_test::note", threads=1), torch.zeros(2)
+    note(y, False, {"on": np.array([False, True])})
+    assert y.tolist() == [0, 1]
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            note(y := x + 0, x.shape[0] > 3, {"on": [False, False]})
+            return y
+
+    exported = torch.export.export(Model(), (torch.zeros(5),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+    assert exported.module()(torch.zeros(7))[0] == 1
+
+
 def test_a_number_that_changes_goes_as_a_tensor_without_compiling_again(torch):
     source = "__global__ void add(float* total, const float* rate) { *total += *rate; }"
     add, total = cf.Module(source).add.torch_op("cuferry_test::add", threads=1), torch.zeros(1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from inspect import getattr_static
 from typing import Any
 
 import numpy as np
@@ -48,8 +47,10 @@ def examine(value: Any, home: Library | None = None) -> tuple[Any, ...]:
     if is_instance(value, "cupy", "ndarray"):
         return _described(value, value.data.ptr, value.device.id) if home else (RESIDENT,)
     # A configuration object's `__getattr__` may answer to any name.
-    declared = any(getattr_static(value, name, None) is not None for name in _PROTOCOLS)
-    if declared and is_device_array(value):
+    is_lax = hasattr(type(value), "__getattr__") and not any(
+        hasattr(type(value), name) for name in _PROTOCOLS
+    )
+    if not is_lax and is_device_array(value):
         return _foreign(value) if home else (RESIDENT,)
     if all(hasattr(type(value), name) for name in ("__dlpack__", "__array__", "shape")):
         return REPLACED, np.asarray(value)

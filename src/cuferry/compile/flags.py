@@ -23,6 +23,7 @@ _LONG_NAMES = {
     "--generate-code": "-gencode",
     "--gpu-architecture": "-arch",
     "--gpu-code": "-code",
+    "--relocatable-device-code": "-rdc",
     "--dependency-output": "-MF",
     "--dependency-target-name": "-MT",
 }

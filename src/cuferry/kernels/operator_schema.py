@@ -138,14 +138,14 @@ def flattened(value: Any, outline: Outline, path: str) -> list[Any]:
 
 def _refuse_rounding(value: Any, wanted: str, path: str) -> None:
     """PyTorch would convert these before the launch could check them."""
-    if wanted.startswith("bool") and not isinstance(value, bool) and value not in (0, 1):
-        raise ArgumentError(f"`{path}` is a bool, not {value!r}. Convert it with bool().")
-    if (
-        wanted.startswith("SymInt")
-        and not isinstance(value, int)
-        and "float" in str(getattr(value, "dtype", ""))
+    dtype = "" if isinstance(value, int) else str(getattr(value, "dtype", ""))
+    inexact = isinstance(value, float) or "float" in dtype or "complex" in dtype
+    if wanted.startswith("bool") and (
+        inexact or value is None or (type(value) is int and value not in (0, 1))
     ):
-        raise ArgumentError(f"`{path}` is an integer, not {value.dtype}. Convert it with int() or round().")
+        raise ArgumentError(f"`{path}` is a bool, not {value!r}. Convert it with bool().")
+    if wanted.startswith("SymInt") and inexact:
+        raise ArgumentError(f"`{path}` is an integer, not {value!r}. Convert it with int() or round().")
 
 
 def rebuilt(type: Type, leaves: Iterator[Any]) -> Any:

@@ -124,7 +124,8 @@ def _report_at_exit() -> None:
         if not interrupted:
             with suppress(Error):  # The device has crashed, or was reset.
                 backend.device.trim()  # Unlike the other waits, it leaves the reports where they are.
-        _print_output()
+        with suppress(OSError, ValueError):  # Standard output has been closed.
+            _print_output()
         if failure := _native.cpu_take(True).decode(errors="replace"):
             print(f"cuferry: no wait or read raised this KernelFault: {failure}", file=sys.stderr)
         if (found := _native.take_bad_access(backend.device)) is not None:

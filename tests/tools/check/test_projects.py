@@ -113,6 +113,8 @@ def test_no_guess_overrules_the_user_or_the_build(check, write, project):
     entry = {"directory": str(project), "file": "a.cu", "command": "nvcc -c a.cu"}
     write("build/compile_commands.json", json.dumps([entry]))
     assert "__reduce_add_sync" in check(".", "-p", "build").err
+    write("b.cu", f"struct P {{ int x; }};\n{NEEDS_FLAGS['-rdc=true']}\n")
+    assert "separate compilation" in check("b.cu", "--device-flags=--relocatable-device-code=false").err
 
 
 @pytest.mark.thorough
