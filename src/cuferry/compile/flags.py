@@ -45,7 +45,7 @@ _WITH_VALUE = {
         "-Xpreprocessor",
         "-target",
     ),
-    *("--ptxas-options", "--linker-options", "-diag-suppress", "--diag-suppress", "--default-stream", "-rdc"),
+    *("--ptxas-options", "--linker-options", "-diag-suppress", "--diag-suppress", "--default-stream"),
 }
 _NVCC_LISTS = ("-I", "-isystem", "-include", "-D", "-U", "-optf")
 _MAX_NESTING = 16
