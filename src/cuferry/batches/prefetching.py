@@ -48,7 +48,7 @@ def _prefetched(batches: Iterable[Any], destination: Destination, depth: int) ->
     feed = _Feed(destination, depth)
     try:
         if is_instance(batches, "torch.utils.data", "DataLoader") and getattr(
-            batches, "persistent_workers", 0
+            batches, "persistent_workers", False
         ):
             if earlier := _latest.get(batches):
                 earlier.close()
