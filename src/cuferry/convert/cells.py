@@ -275,7 +275,7 @@ def _blocks(tree: Tree, element: Type, rank: int) -> list[trees.Array]:
     for _ in range(rank):
         rows = _as_rows(tree, Span(element))
         lengths, counts = np.diff(rows.offsets), np.diff(edges)
-        shapes.append(np.append(lengths, 0)[edges[:-1]] * (counts > 0))
+        shapes.append(np.append(lengths, np.int64(0))[edges[:-1]] * (counts > 0))
         if (np.repeat(shapes[-1], counts) != lengths).any():
             raise misfit("its rows differ in length.")
         edges, tree = rows.offsets[edges], rows.values
