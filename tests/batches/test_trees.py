@@ -130,6 +130,19 @@ def test_an_object_that_answers_to_any_name_passes_untouched(answer, to):
     assert cf.fetch(cf.send([X, settings], to))[1] is settings
 
 
+@pytest.mark.skipif("cf.backend() != 'cpu'", reason="only this back end refuses other libraries' arrays")
+def test_a_proxy_of_a_device_array_is_not_passed_over():
+    class Proxy:
+        def __init__(self):
+            self.array = cf.to_device(np.arange(3))
+
+        def __getattr__(self, name):
+            return getattr(self.array if name == "__cuda_array_interface__" else object(), name)
+
+    with pytest.raises(cf.ConversionError, match="on a GPU"):
+        cf.fetch([Proxy()])
+
+
 @pytest.mark.parametrize("value", [None, 3, "text", object(), Frozen(1), Frozen, Pair(1, 2)], ids=type)
 def test_what_holds_no_array_passes_untouched(value, to):
     assert cf.send(value, to) is value and cf.fetch([value])[0] is value

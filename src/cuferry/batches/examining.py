@@ -19,7 +19,6 @@ from .libraries import HOST, Library
 
 # The first item of each answer. _native.pyi says what follows it.
 UNTOUCHED, RESIDENT, OPENED, ARRAY, REPLACED = range(5)
-_PROTOCOLS = "__dlpack__", "__dlpack_device__", "__cuda_array_interface__"
 
 
 class Unpackable:
@@ -46,11 +45,7 @@ def examine(value: Any, home: Library | None = None) -> tuple[Any, ...]:
         return _own(value, home)
     if is_instance(value, "cupy", "ndarray"):
         return _described(value, value.data.ptr, value.device.id) if home else (RESIDENT,)
-    # A configuration object's `__getattr__` may answer to any name.
-    is_lax = hasattr(type(value), "__getattr__") and not any(
-        hasattr(type(value), name) for name in _PROTOCOLS
-    )
-    if not is_lax and is_device_array(value):
+    if is_device_array(value):
         return _foreign(value) if home else (RESIDENT,)
     if all(hasattr(type(value), name) for name in ("__dlpack__", "__array__", "shape")):
         return REPLACED, np.asarray(value)

@@ -44,7 +44,13 @@ def is_device_array(value: Any) -> bool:
             return int(value.__dlpack_device__()[0]) in (CUDA, CUDA_MANAGED)
         except (BufferError, TypeError, RuntimeError):
             pass
-    return hasattr(value, "__cuda_array_interface__")
+    if not hasattr(type(value), "__getattr__"):
+        return hasattr(value, "__cuda_array_interface__")
+    # A proxy passes the question on, but a configuration object may answer to any name, or raise KeyError.
+    try:
+        return isinstance(value.__cuda_array_interface__, Mapping)
+    except (AttributeError, KeyError):
+        return False
 
 
 def extent_of(value: Any, stream: int) -> Extent:
