@@ -117,8 +117,9 @@ def outline_of(type: Type) -> Outline:
 def flattened(value: Any, outline: Outline, path: str) -> list[Any]:
     """The leaves of one argument. torch.compile traces this, so it looks at no type of cuferry's."""
     if isinstance(outline, str):
-        for each in value if isinstance(value, list | tuple) else [value]:
-            _refuse_rounding(each, outline, path)
+        if outline.startswith(("bool", "SymInt")):
+            for each in value if isinstance(value, list | tuple) else [value]:
+                _refuse_rounding(each, outline, path)
         return [value]
     if type(value) is tuple and len(value) != len(outline):
         raise ArgumentError(f"`{path}` has {len(outline)} members to give, but the tuple has {len(value)}.")

@@ -42,10 +42,10 @@ def inspect_with_guesses(
                 raise _furthest(failures) from None
             guessed.update(more)
         else:
-            added = f"{shown(file)} compiles only with more flags, and was given {flags}."
-            return answers, remarks + [f"{added} For your build's own, use -p or --device-flags."] * bool(
-                flags
-            )
+            if flags:
+                added = f"{shown(file)} compiles only with more flags, and was given {flags}."
+                remarks = [*remarks, f"{added} For your build's own, use -p or --device-flags."]
+            return answers, remarks
 
 
 def _next_guesses(error: SideError, plan: Plan, guessed: dict[str, str | None]) -> list[Option]:
