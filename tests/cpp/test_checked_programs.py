@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from cpp.building import CASES, FOR_EIGEN, command, run
+from cpp.building import CASES, FOR_EIGEN, attempt, command, run
 
 FIRST = r" \(block 0, thread 0\)\."
 EXPECTED = [
@@ -47,3 +47,17 @@ def test_eigen_coefficients_and_assignments(compiler, asserts, tmp_path):
     if compiler == "nvcc" and os.environ.get("CUFERRY_BACKEND") != "cuda":
         pytest.skip("it compiles, and needs a GPU to run")
     run(tmp_path / "checked")
+
+
+@pytest.mark.thorough
+def test_only_a_cooperative_grid_is_ended_for_a_first_thread(tmp_path):
+    program = tmp_path / "checked"
+    run(*command("nvcc"), "-DCUFERRY_CHECKED", "-DNDEBUG", CASES / "checked_grid.cu", "-o", program)
+    if os.environ.get("CUFERRY_BACKEND") != "cuda":
+        pytest.skip("it compiles, and needs a GPU to run")
+    for kind in ["ordinary", "chevrons alone"]:
+        assert "index 2 is outside value, which has 2 elements (block 1, thread 0)" in run(program, kind)
+    for kind in ["cooperative", "runtime"]:
+        done = attempt("timeout", "60", program, kind)
+        assert done.returncode == 1 and "a kernel crashed" in done.stdout
+        assert re.search(r"block: \[1,0,0\].*cuferry: a bad access by the first thread", done.stderr)

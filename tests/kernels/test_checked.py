@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -315,12 +316,62 @@ def test_into_is_left_alone_and_a_dropped_value_is_freed(module):
     assert into.tolist() == [1, 1]
 
 
-@pytest.mark.parametrize(("bad", "whole_grid"), [(0, False), (40, False), (40, True)])
+@pytest.mark.parametrize("whole_grid", [False, True])
+@pytest.mark.parametrize("bad", [0, 40])
 def test_barriers_do_not_wait_for_the_thread(module, bad, whole_grid):
     out = cf.zeros(cf.i32, 64)
     with bounds_error(f"thread {bad})"):
         module.meet(out, bad, whole_grid, grid=1, block=64, cooperative=whole_grid)
     assert out.to_host().tolist() == [0 if i == bad else 2 for i in range(64)]
+
+
+@pytest.mark.parametrize("before", ["ran", "ran on a stream", "was refused", "ran in another module"])
+def test_an_earlier_cooperative_launch_does_not_make_a_bad_access_fatal(module, before):
+    out = cf.zeros(cf.i32, 64)
+    if before == "was refused":
+        with pytest.raises(cf.Error, match="all its blocks"):
+            module.meet(out, 99, True, grid=100_000, block=64, cooperative=True)
+    elif before == "ran in another module":
+        cf.Module("__global__ void idle() {}", checked=False).idle(grid=2, block=1, cooperative=True)
+    else:
+        stream = cf.Stream() if before == "ran on a stream" else None
+        module.meet(out, 99, True, grid=2, block=64, cooperative=True, stream=stream)
+    with bounds_error("index 64 is outside to"):
+        module.copy(cf.zeros(cf.i32, 1), out, 0, 64, grid=2, block=1)
+    module.fill(cells := cf.zeros(cf.i32, (1, 1)), grid=1, block=1)
+    assert cells.to_host().tolist() == [[1]]
+
+
+BESIDE_ANOTHER_STREAM = """
+import sys
+import cuferry as cf
+module = cf.Module(sys.stdin.read(), checked=True)
+streams, values = [cf.Stream(), cf.Stream()], [cf.zeros(cf.i32, 2), cf.zeros(cf.i32, 2)]
+module.late(values[0], 0, 0, grid=2, block=32, cooperative=True, stream=streams[0])
+cf.synchronize()
+module.late(values[0], 300, 2, grid=2, block=32, cooperative=True, stream=streams[0])
+module.late(values[1], 0, 0, grid=2, block=32, cooperative=sys.argv[1] == "cooperative", stream=streams[1])
+cf.synchronize()
+"""
+LATE = """
+#include <cooperative_groups.h>
+__global__ void late(cuferry::span<int> x, int milliseconds, int i) {
+    stall(milliseconds);
+    if (blockIdx.x == 1 && threadIdx.x == 0) x[i] = 1;
+    if (i) cooperative_groups::this_grid().sync();
+}
+"""
+
+
+@pytest.mark.parametrize("other", ["cooperative", "ordinary"])
+def test_a_grid_does_not_wait_for_ever_for_a_first_thread(other):
+    """Another stream's launch starts and ends while the first one runs."""
+    source = (Path(__file__).parents[1] / "stall.h").read_text() + LATE
+    command = [sys.executable, "-c", BESIDE_ANOTHER_STREAM, other]
+    done = subprocess.run(command, input=source, capture_output=True, text=True, timeout=120)
+    assert (
+        "BoundsError: late(): index 2 is outside x, which has 2 elements (block 1, thread 0)" in done.stderr
+    )
 
 
 @pytest.mark.thorough

@@ -25,6 +25,8 @@ struct bad_access {
 struct launch_label {
     bad_access* report;
     unsigned launch;
+    /// Not 0 while a cooperative launch runs.
+    unsigned cooperative;
 };
 
 } // namespace detail

@@ -52,6 +52,30 @@ CUFERRY_HD void note_position(volatile bad_access& to, int which, const Position
     to.rank[which] = in.z > 1 ? 3 : in.y > 1 ? 2 : 1;
 }
 
+#if defined(__CUDA_ARCH__) && !defined(CUFERRY_CPU)
+/// Barriers do not wait for a thread that has ended, but `grid.sync()` waits for each block's first for ever.
+__device__ inline bool other_blocks_may_wait(const launch_label& label) {
+    if ((threadIdx.x | threadIdx.y | threadIdx.z) || (gridDim.x | gridDim.y | gridDim.z) == 1) return false;
+    if (label.launch || label.cooperative) return label.cooperative;
+    // The launch is not cuferry's. These registers hold the address of the counter of `grid.sync()`. They are
+    // 0 until the first cooperative launch, but the driver leaves them set for the ordinary ones after it.
+    unsigned high, low;
+    asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+    return high | low;
+}
+
+__device__ inline void stop_grid() {
+#if !defined(CUFERRY_MODULE) && !defined(__CUDACC_RTC__)
+    // A program's report lies in device memory, and is lost with it.
+    __assert_fail(
+        "cuferry: a bad access by the first thread of a block, in a launch that may be cooperative. "
+        "If it is not, start it with cuferry::launch to learn more",
+        __FILE__, __LINE__, "a kernel");
+#endif
+    __trap();
+}
+#endif
+
 [[noreturn]] CUFERRY_COLD CUFERRY_HD inline void stop_thread(asked what, size_t index, size_t size,
                                                              size_t more, const volatile void* data,
                                                              const void* view, unsigned view_bytes) {
@@ -62,7 +86,7 @@ CUFERRY_HD void note_position(volatile bad_access& to, int which, const Position
 #if defined(CUFERRY_MODULE) || defined(__CUDACC_RTC__)
     const launch_label label = cuferry_launch_label;
 #else
-    const launch_label label = {&own_report.first, own_report.launch};
+    const launch_label label = {&own_report.first, own_report.launch, own_report.cooperative};
 #endif
     // Nobody would hear of it, as when another library launches the kernel.
     if (!label.report) __trap();
@@ -88,11 +112,7 @@ CUFERRY_HD void note_position(volatile bad_access& to, int which, const Position
 #ifdef CUFERRY_CPU
     cpu::end_thread();
 #else
-    // Barriers do not wait for a thread that has ended, but `grid.sync()` waits for each block's first for
-    // ever. These registers hold the address of its counter, and are 0 unless the launch is cooperative.
-    unsigned high, low;
-    asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
-    if ((high | low) && !(threadIdx.x | threadIdx.y | threadIdx.z)) __trap();
+    if (other_blocks_may_wait(label)) stop_grid();
     asm volatile("exit;" ::: "memory");
 #endif
 #endif

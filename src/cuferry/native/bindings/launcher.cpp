@@ -176,7 +176,7 @@ bool start(nb::handle self, PyObject* values, arguments& bound, launch_shape sha
     const auto enqueue = [&](stream_t on) {
         bound.note_capture(*target.on, on);
         const auto go = [&] { launch_kernel(*target.on, target.function, request, bound.pointers(), on); };
-        target.label ? labelled(*target.label, number, on, go) : go();
+        target.label ? labelled(*target.label, number, on, shape.cooperative, go) : go();
     };
     const auto mark = [&] { bound.may_write(); };
     if (!growing)

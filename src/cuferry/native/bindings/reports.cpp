@@ -1,6 +1,7 @@
 #include "bindings/reports.h"
 
 #include <cuferry/engine/bad_access_text.h>
+#include <cuferry/engine/cooperative_mark.h>
 #include <cuferry/engine/cpu_console.h>
 #include <nanobind/stl/string.h>
 
@@ -17,11 +18,11 @@ public:
 
     /// Only the words that change are sent. Another stream has not waited for those before, and a graph may
     /// change them unseen.
-    void around(unsigned number, stream_t on, const std::function<void()>& launch) {
+    void around(unsigned number, stream_t on, bool cooperative, const std::function<void()>& launch) {
         const queue order = owner_.queue_of(on);
         const std::lock_guard<std::mutex> lock(mutex_);
         several_streams_ |= stream_ && *stream_ != order.id;
-        const launch_label label{report_, number | unsigned(several_streams_) << 31};
+        const launch_label label{report_, number | unsigned(several_streams_) << 31, 0};
         words wanted;
         std::memcpy(wanted.data(), &label, sizeof wanted);
         captured_ |= order.capturing;
@@ -31,11 +32,13 @@ public:
                 owner_.api.check(owner_.api.cuMemsetD32Async(variable_ + 4 * i, wanted[i], 1, on),
                                  "cuMemsetD32Async");
         sent_ = wanted, stream_ = order.id;
+        std::optional<cooperative_mark> mark;
+        if (cooperative) mark.emplace(owner_, variable_ + offsetof(launch_label, cooperative), order);
         launch();
     }
 
 private:
-    using words = std::array<unsigned, 3>;
+    using words = std::array<unsigned, offsetof(launch_label, cooperative) / sizeof(unsigned)>;
 
     device& owner_;
     const address variable_;
@@ -101,8 +104,9 @@ nb::list live_blocks(const reach& self) {
 
 } // namespace
 
-void labelled(module_label& label, unsigned number, stream_t on, const std::function<void()>& launch) {
-    label.around(number, on, launch);
+void labelled(module_label& label, unsigned number, stream_t on, bool cooperative,
+              const std::function<void()>& launch) {
+    label.around(number, on, cooperative, launch);
 }
 
 bool is_checked(const device& owner) { return bad_accesses.count(&owner); }

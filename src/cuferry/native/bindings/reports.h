@@ -17,7 +17,8 @@ struct reach {
 class module_label;
 
 /// Runs `launch` with `number` in the label. It needs a `device::scope`, and no GIL.
-void labelled(module_label& label, unsigned number, stream_t on, const std::function<void()>& launch);
+void labelled(module_label& label, unsigned number, stream_t on, bool cooperative,
+              const std::function<void()>& launch);
 
 bool is_checked(const device& owner);
 

@@ -15,6 +15,8 @@ struct program_report {
     bad_access first;
     /// The number of the kernel that `cuferry::launch` is running, or 0.
     unsigned launch;
+    /// As in a `launch_label`.
+    unsigned cooperative;
 };
 
 /// An entry in the list of the program's reports.
