@@ -342,22 +342,37 @@ def test_an_earlier_cooperative_launch_does_not_make_a_bad_access_fatal(module, 
     assert cells.to_host().tolist() == [[1]]
 
 
-BESIDE_ANOTHER_STREAM = """
+@pytest.mark.gpu
+def test_nor_does_a_graph_of_one(module):
+    cupy = pytest.importorskip("cupy")
+    out, stream = cf.zeros(cf.i32, 64), cupy.cuda.Stream(non_blocking=True)
+    module.meet(out, 99, True, grid=1, block=64, cooperative=True, stream=stream)
+    stream.begin_capture()
+    module.meet(out, 99, True, grid=1, block=64, cooperative=True, stream=stream)
+    graph = stream.end_capture()
+    graph.launch(stream), graph.launch(stream), stream.synchronize()
+    with bounds_error("index 64 is outside to"):
+        module.copy(cf.zeros(cf.i32, 1), out, 0, 64, grid=2, block=1)
+    assert out.to_host().tolist() == [2] * 64
+
+
+BESIDE_OTHER_STREAMS = """
 import sys
 import cuferry as cf
 module = cf.Module(sys.stdin.read(), checked=True)
-streams, values = [cf.Stream(), cf.Stream()], [cf.zeros(cf.i32, 2), cf.zeros(cf.i32, 2)]
-module.late(values[0], 0, 0, grid=2, block=32, cooperative=True, stream=streams[0])
-cf.synchronize()
-module.late(values[0], 300, 2, grid=2, block=32, cooperative=True, stream=streams[0])
-module.late(values[1], 0, 0, grid=2, block=32, cooperative=sys.argv[1] == "cooperative", stream=streams[1])
+launches = [(cf.Stream(), cf.zeros(cf.i32, 2)) for _ in range(6)]
+for mistaken in [False, True]:
+    cf.synchronize()
+    for i, (stream, x) in enumerate(launches):
+        late, cooperative = mistaken and not i, not i or sys.argv[1] == "cooperative"
+        module.late(x, 300 * late, 2 * late, grid=16, block=32, cooperative=cooperative, stream=stream)
 cf.synchronize()
 """
 LATE = """
 #include <cooperative_groups.h>
 __global__ void late(cuferry::span<int> x, int milliseconds, int i) {
     stall(milliseconds);
-    if (blockIdx.x == 1 && threadIdx.x == 0) x[i] = 1;
+    if (blockIdx.x && !threadIdx.x) x[i] = 1;
     if (i) cooperative_groups::this_grid().sync();
 }
 """
@@ -365,12 +380,12 @@ __global__ void late(cuferry::span<int> x, int milliseconds, int i) {
 
 @pytest.mark.parametrize("other", ["cooperative", "ordinary"])
 def test_a_grid_does_not_wait_for_ever_for_a_first_thread(other):
-    """Another stream's launch starts and ends while the first one runs."""
+    """Other streams' launches start and end while the first one runs."""
     source = (Path(__file__).parents[1] / "stall.h").read_text() + LATE
-    command = [sys.executable, "-c", BESIDE_ANOTHER_STREAM, other]
+    command = [sys.executable, "-c", BESIDE_OTHER_STREAMS, other]
     done = subprocess.run(command, input=source, capture_output=True, text=True, timeout=120)
-    assert (
-        "BoundsError: late(): index 2 is outside x, which has 2 elements (block 1, thread 0)" in done.stderr
+    assert re.search(
+        r"late\(\): index 2 is outside x, which has 2 elements \(block \d+, thread 0", done.stderr
     )
 
 
@@ -393,6 +408,9 @@ def test_it_compiles_for_a_gpu(compiler):
     source = with_checks(make_source(SOURCE, [resolve(World)], (), compiler), True)
     code = compile_code(source, getattr(discovery, compiler)(), "sm_90", ()).value
     assert b"cuferry_launch_label" in code.image and list(code.symbols.variables) == ["table"]
+    assert (
+        b"cuferry_mark_cooperative" in code.image and "cuferry_mark_cooperative" not in code.symbols.kernels
+    )
 
 
 def ptx_of(text, tmp_path, *flags):

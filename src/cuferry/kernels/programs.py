@@ -13,6 +13,7 @@ from ..backends.interface import Backend, Library
 from ..errors import ArgumentError, Error, StateError
 from ..reflect.mangling import Name
 from ..reflect.program import Global, Program
+from ..reflect.symbols import COUNTER
 from ..types.compare import difference
 from ..types.tree import Struct, Type, reachable
 
@@ -191,8 +192,9 @@ class ByName:
         if _LABEL.encode() not in program.image:
             return 0
         self._backend.may_report = True
+        counter = library.function(COUNTER) if COUNTER.encode() in program.image else 0
         return _native.label_at(
-            self._backend.device, library.variable(_LABEL, 16), self._backend.name == "cpu"
+            self._backend.device, library.variable(_LABEL, 16), counter, self._backend.name == "cpu"
         )
 
     def variable(self, symbol: str, size: int) -> int:

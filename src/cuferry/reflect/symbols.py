@@ -15,6 +15,9 @@ from ..types.tree import Opaque, Pointer, Type
 from .libraries import NAMESPACES
 from .mangling import demangle
 
+COUNTER = "cuferry_mark_cooperative"
+"""The kernel that checked mode adds to a module for a GPU."""
+
 _STO_CUDA_ENTRY = 0x10
 _WITH_BYTES, _PARAMETER, _LARGE_PARAMETER = 0x04, 0x17, 0x45
 _ADDRESS = "cuferry_address_"
@@ -53,6 +56,11 @@ class Symbols:
     internal: list[str] = field(default_factory=list)
     dynamic_shared: list[str] = field(default_factory=list)
 
+    def add_kernel(self, symbol: str, parameters: list[Type]) -> None:
+        if symbol != COUNTER:
+            self.kernels.append(symbol)
+            self.parameters[symbol] = parameters
+
     def add_data(self, symbol: str, size: int) -> None:
         name = demangle(symbol).qualified
         if name.startswith(_LIBRARY_SCOPES + _COMPILER_NAMES) or name in _SHIM_VARIABLES:
@@ -82,8 +90,7 @@ def in_cubin(image: bytes) -> Symbols:
     for symbol, other in zip(table.iter_symbols(), others, strict=True):
         kind = symbol["st_info"]["type"]
         if kind == "STT_FUNC" and other & _STO_CUDA_ENTRY:
-            found.kernels.append(symbol.name)
-            found.parameters[symbol.name] = _cubin_parameters(elf, symbol.name)
+            found.add_kernel(symbol.name, _cubin_parameters(elf, symbol.name))
         elif kind not in ("STT_FUNC", "STT_SECTION") and _section(elf, symbol).startswith(_DEVICE_DATA):
             found.add_data(symbol.name, symbol["st_size"])
     return found
@@ -91,8 +98,9 @@ def in_cubin(image: bytes) -> Symbols:
 
 def in_ptx(text: str) -> Symbols:
     text = _PTX_COMMENT.sub("", text)
-    parameters = {symbol: _ptx_parameters(listed) for symbol, listed in _PTX_ENTRY.findall(text)}
-    found = Symbols(list(parameters), parameters)
+    found = Symbols()
+    for symbol, listed in dict(_PTX_ENTRY.findall(text)).items():
+        found.add_kernel(symbol, _ptx_parameters(listed))
     for bits, symbol, count in _PTX_VARIABLE.findall(text):
         found.add_data(symbol, int(bits) // 8 * int(count or 1))
     return found

@@ -25,7 +25,7 @@ struct bad_access {
 struct launch_label {
     bad_access* report;
     unsigned launch;
-    /// Not 0 while a cooperative launch runs.
+    /// The cooperative launches that are running.
     unsigned cooperative;
 };
 

@@ -14,6 +14,9 @@
 #if defined(CUFERRY_MODULE) || defined(__CUDACC_RTC__)
 extern "C" {
 __device__ cuferry::detail::launch_label cuferry_launch_label;
+#ifndef CUFERRY_CPU
+__global__ void cuferry_mark_cooperative(int change) { atomicAdd(&cuferry_launch_label.cooperative, change); }
+#endif
 }
 #else
 #include "host/program_report.h"
@@ -64,12 +67,14 @@ __device__ inline bool other_blocks_may_wait(const launch_label& label) {
     return high | low;
 }
 
-__device__ inline void stop_grid() {
+__device__ inline void stop_grid(const volatile bad_access& report) {
+    // The thread that failed first may still be writing. It ends with the ranks.
+    while (report.count && !report.rank[1]) continue;
 #if !defined(CUFERRY_MODULE) && !defined(__CUDACC_RTC__)
     // A program's report lies in device memory, and is lost with it.
     __assert_fail(
         "cuferry: a bad access by the first thread of a block, in a launch that may be cooperative. "
-        "If it is not, start it with cuferry::launch to learn more",
+        "If it is not, run it alone with cuferry::launch to learn more",
         __FILE__, __LINE__, "a kernel");
 #endif
     __trap();
@@ -112,7 +117,7 @@ __device__ inline void stop_grid() {
 #ifdef CUFERRY_CPU
     cpu::end_thread();
 #else
-    if (other_blocks_may_wait(label)) stop_grid();
+    if (other_blocks_may_wait(label)) stop_grid(*label.report);
     asm volatile("exit;" ::: "memory");
 #endif
 #endif

@@ -13,8 +13,8 @@ namespace cuferry::native {
 
 class module_label {
 public:
-    module_label(device& owner, address variable, bad_access* report)
-        : owner_(owner), variable_(variable), report_(report) {}
+    module_label(device& owner, address variable, handle counter, bad_access* report)
+        : owner_(owner), variable_(variable), counter_(counter), report_(report) {}
 
     /// Only the words that change are sent. Another stream has not waited for those before, and a graph may
     /// change them unseen.
@@ -33,7 +33,7 @@ public:
                                  "cuMemsetD32Async");
         sent_ = wanted, stream_ = order.id;
         std::optional<cooperative_mark> mark;
-        if (cooperative) mark.emplace(owner_, variable_ + offsetof(launch_label, cooperative), order);
+        if (cooperative && counter_) mark.emplace(owner_, counter_, on);
         launch();
     }
 
@@ -42,6 +42,8 @@ private:
 
     device& owner_;
     const address variable_;
+    /// Null if the module has no kernel for a `cooperative_mark`.
+    const handle counter_;
     bad_access* const report_;
     std::mutex mutex_;
     words sent_{};
@@ -68,10 +70,11 @@ bad_access* new_report(device& owner, bool on_host) {
     return new (memory) bad_access{};
 }
 
-address label_at(device& owner, address variable, bool on_host) {
+address label_at(device& owner, address variable, address counter, bool on_host) {
     if (!is_checked(owner)) bad_accesses.emplace(&owner, new_report(owner, on_host));
     return address_of(
-        &module_labels.try_emplace(variable, owner, variable, bad_accesses[&owner]).first->second);
+        &module_labels.try_emplace(variable, owner, variable, pointer_to(counter), bad_accesses[&owner])
+             .first->second);
 }
 
 /// A reset frees the report, and a forked child does not inherit it.

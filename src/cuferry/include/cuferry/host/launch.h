@@ -206,7 +206,7 @@ void launch(void (*kernel)(Parameters...), const launch_config& config, Argument
         }
         const detail::queue on = owner.queue_of(detail::as_meant(config.stream));
         for (detail::block* each : binder.used) each->begin(on);
-        detail::labelled(owner, reinterpret_cast<const void*>(kernel), on, config.cooperative,
+        detail::labelled(owner, reinterpret_cast<const void*>(kernel), on.stream, config.cooperative,
                          [&] { detail::start(owner, kernel, config, on.stream, values); });
         for (detail::block* each : binder.used) each->end(on);
     }

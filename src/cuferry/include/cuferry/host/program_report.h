@@ -25,21 +25,31 @@ struct listed_report {
 
     /// Gives its address on the current device, or null if that has no code for the file.
     void* (*const locate)();
+    /// Gives the kernel of its `cooperative_mark`. The CPU back end needs none.
+    void* (*const counter)();
     const listed_report* const next = all;
 
-    explicit listed_report(void* (*find)()) : locate(find) { all = this; }
+    listed_report(void* (*find)(), void* (*find_counter)()) : locate(find), counter(find_counter) {
+        all = this;
+    }
 };
 
 #if defined(CUFERRY_CPU)
 inline program_report own_report;
-inline const listed_report own_entry([]() -> void* { return &own_report; });
+inline const listed_report own_entry([]() -> void* { return &own_report; }, nullptr);
 #elif defined(__CUDACC__)
 static __device__ program_report own_report;
 static void* locate_own_report() {
     void* found = nullptr;
     return cudaGetSymbolAddress(&found, own_report) == cudaSuccess ? found : (cudaGetLastError(), nullptr);
 }
-static const listed_report own_entry(locate_own_report);
+static __global__ void mark_cooperative(int change) { atomicAdd(&own_report.cooperative, change); }
+static void* locate_own_counter() {
+    cudaFunction_t found = nullptr;
+    cudaGetFuncBySymbol(&found, reinterpret_cast<const void*>(mark_cooperative));
+    return found;
+}
+static const listed_report own_entry(locate_own_report, locate_own_counter);
 #endif
 
 /// The host uses views too, of managed memory and of mirrors.

@@ -58,21 +58,19 @@ private:
 
 /// Runs `launch`, and has the reports name `kernel` meanwhile. Needs a `device::scope`.
 template <class Launch>
-void labelled(const device& owner, const void* kernel, const queue& on, bool cooperative, Launch&& launch) {
+void labelled(const device& owner, const void* kernel, stream_t on, bool cooperative, Launch&& launch) {
     checked_program& program = checked_program::get();
     const std::lock_guard lock(program.mutex);
     std::vector<const void*>& known = program.kernels;
     const size_t number = size_t(std::find(known.begin(), known.end(), kernel) - known.begin());
     if (number == known.size()) known.push_back(kernel);
-    std::vector<address> reports;
-    for (const listed_report* each = listed_report::all; each; each = each->next)
-        if (const address at = address_of(each->locate())) reports.push_back(at);
     std::list<cooperative_mark> marks;
-    if (cooperative)
-        for (address at : reports) marks.emplace_back(owner, at + offsetof(program_report, cooperative), on);
+    for (const listed_report* each = listed_report::all; each && cooperative; each = each->next)
+        if (each->counter && each->locate()) marks.emplace_back(owner, each->counter(), on);
     const auto label = [&](size_t as) {
-        for (address at : reports)
-            owner.api.cuMemsetD32Async(at + offsetof(program_report, launch), unsigned(as), 1, on.stream);
+        for (const listed_report* each = listed_report::all; each; each = each->next)
+            if (const address at = address_of(each->locate()))
+                owner.api.cuMemsetD32Async(at + offsetof(program_report, launch), unsigned(as), 1, on);
     };
     label(number);
     const std::shared_ptr<void> afterwards(nullptr, [&](void*) { label(0); });
@@ -108,7 +106,7 @@ inline void throw_bad_access(device& owner, stream_t on) {
 #else
 
 template <class Launch>
-void labelled(const device&, const void*, const queue&, bool, Launch&& launch) {
+void labelled(const device&, const void*, stream_t, bool, Launch&& launch) {
     launch();
 }
 inline void throw_bad_access(device&, stream_t) {}
