@@ -48,6 +48,20 @@ class Right:
     links: cf.Array[cf.Ptr[Left]] = cf.field(shape=(2, 3))
 
 
+@cf.struct
+class Leaf:
+    weight: cf.f32
+
+
+@cf.struct
+class Branch:
+    """Its elements hold, by value, structs that are not complete where it is defined."""
+
+    children: cf.Vec["Branch | Leaf"]
+    pairs: cf.Vec[tuple[Leaf, Aligned]]
+    named: dict[str, Leaf]
+
+
 PACKED = np.dtype([("solid", "?"), ("matrix", "f8", (9,)), ("name", "S3")])
 GAPS = np.dtype({"names": ["late", "early"], "formats": ["i2", PACKED], "offsets": [100, 3], "itemsize": 128})
 
@@ -57,7 +71,7 @@ GAPS = np.dtype({"names": ["late", "early"], "formats": ["i2", PACKED], "offsets
     [(None, "auto"), ("sm_90", "nvrtc"), pytest.param("sm_90", "nvcc", marks=pytest.mark.thorough)],
 )
 def test_compilers_give_each_member_the_models_offset(arch, compiler):
-    types = [resolve(annotation) for annotation in (Right, Left, Aligned, PACKED, GAPS)]
+    types = [resolve(annotation) for annotation in (Branch, Right, Left, Aligned, PACKED, GAPS)]
     parameters = ", ".join(f"{type}*" for type in types)
     program = build(make_source(f"__global__ void k({parameters}) {{}}", types, (), compiler), arch)
     (kernel,) = program.kernels.values()

@@ -32,6 +32,8 @@ def declarations(types: Sequence[Type]) -> str:
     names = dict.fromkeys(type.name for type in found if isinstance(type, Struct))
     parts.append("".join(_scoped(name, f"struct {_bare(name)};\n") for name in names))
     parts += structs.values()
+    # NVRTC's `offsetof` uses `&`, whose lookup needs the elements of a `span<optional<T>>` to be complete.
+    parts += _once_each([(struct, _layout_checks(struct)) for struct in ordered]).values()
     parts += _once_each([(poly, hierarchy(poly)) for poly in polys]).values()
     parts += {struct.name: specialisation(struct) for struct in ordered if can_be_columns(struct)}.values()
     return "\n".join(part for part in parts if part)
@@ -127,9 +129,15 @@ def _struct(struct: Struct) -> str:
     lines = [f"struct {aligned}{name} {{", *_member_lines(struct, members, packed), "};"]
     if packed:
         lines = ["#pragma pack(push, 1)", *lines, "#pragma pack(pop)"]
+    return _scoped(struct.name, "\n".join(lines) + "\n")
+
+
+def _layout_checks(struct: Struct) -> str:
+    name = _bare(struct.name)
+    members = sorted(struct.members, key=lambda member: member.offset)
     facts = [f"sizeof({name}) == {struct.size}", f"alignof({name}) == {struct.align}"]
     facts += [f"CUFERRY_OFFSET_OF({name}, {member.name}) == {member.offset}" for member in members]
-    lines += [f'static_assert({fact}, "{name} is laid out differently in Python");' for fact in facts]
+    lines = [f'static_assert({fact}, "{name} is laid out differently in Python");' for fact in facts]
     return _scoped(struct.name, "\n".join(lines) + "\n")
 
 
