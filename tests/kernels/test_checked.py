@@ -143,6 +143,10 @@ __global__ void by_value(World w, int i) {{ w.tracks[0].hits[i] = 9; }}
 __global__ void copy(cuferry::span<const int> from, cuferry::span<int> to, int i, int j) {{
     to[j] = from[i];
 }}
+// CUDA 13.0 fails to compile this if `place_of` gives `__isGlobal` the bare pointer.
+__global__ void loop(cuferry::span<cuferry::optional<char3>>* in, float* out) {{
+    for (auto& each : *in) if (each) *out++ = each->x, *out++ = each->y, *out++ = each->z;
+}}
 __global__ void fill(cuferry::matrix<int> out) {{ out(blockIdx.y, threadIdx.x) = 1; }}
 __global__ void meet(cuferry::span<int> out, unsigned bad, bool whole_grid) {{
     out[threadIdx.x == bad ? 999 : threadIdx.x] = 1;

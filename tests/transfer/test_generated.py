@@ -14,6 +14,10 @@ from scipy.sparse import coo_array
 from values import round_trip
 
 import cuferry as cf
+from cuferry.compile import discovery
+from cuferry.kernels.building.build_cuda import compile_code
+from cuferry.kernels.building.source import make_source, with_checks
+from cuferry.types.declare.annotations import resolve
 
 NUMBERS = [bool, cf.i8, cf.u8, cf.i16, cf.u16, cf.i32, cf.u32, cf.i64, cf.u64, cf.f16, cf.f32, cf.f64]
 NAMES = (f"S{i}" for i in itertools.count())
@@ -272,13 +276,27 @@ def test_what_a_kernel_reads(examples):
     settings(max_examples=examples)(given(kinds, st.data())(check_kernel_reads))()
 
 
-def check_kernel_reads(kinds, data):
-    source = "\n".join(
+@pytest.mark.thorough
+@settings(max_examples=30)
+@given(st.lists(records(KINDS), min_size=6, max_size=6), st.booleans())
+def test_nvrtc_compiles_the_readers(kinds, checked):
+    source = make_source(readers(kinds), [resolve(kind.annotation) for kind in kinds], (), "nvrtc")
+    assert (
+        len(compile_code(with_checks(source, checked), discovery.nvrtc(), "sm_90", ()).value.symbols.kernels)
+        == 6
+    )
+
+
+def readers(kinds):
+    return "\n".join(
         f"__global__ void read{i}(const {kind.annotation.__name__}* in, float* out)"
         f"{{ {kind.code('(*in)', 0)} }}"
         for i, kind in enumerate(kinds)
     )
-    module = cf.Module(source, types=[kind.annotation for kind in kinds])
+
+
+def check_kernel_reads(kinds, data):
+    module = cf.Module(readers(kinds), types=[kind.annotation for kind in kinds])
     for i, kind in enumerate(kinds):
         value, numbers = data.draw(kind.values)
         with cf.to_device(value) as d, cf.zeros(cf.f32, len(numbers) + 1) as out:

@@ -41,7 +41,10 @@ namespace detail {
 /// A view's address tells empty rows apart. That of a thread's own copy would keep it out of registers.
 CUFERRY_HD inline const void* place_of(const void* view) {
 #if defined(__CUDA_ARCH__) && !defined(CUFERRY_CPU)
-    return __isGlobal(view) ? view : nullptr;
+    // CUDA 12.9 and 13.0 can abort when they trace the argument back to a typed pointer. A choice stops them.
+    unsigned never;
+    asm("mov.u32 %0, 0;" : "=r"(never));
+    return __isGlobal(never ? nullptr : view) ? view : nullptr;
 #else
     return view;
 #endif
