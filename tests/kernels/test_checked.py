@@ -97,6 +97,7 @@ MISTAKES = {
     "w.tracks[0].hits.subspan(2, n - 1)": "of -1 elements from index 2 is outside w.tracks[0].hits,",
     "*w.tracks[1].charge = 9": "the optional w.tracks[1].charge is empty",
     "w.tracks[2].charge.value() = 9": "the optional w.tracks[2].charge is empty",
+    "for (auto& each : w.tracks) if (*each.charge == n) break": "the optional w.tracks[1].charge is empty",
     "w.found[n + 2] = 9": "index 2 is outside w.found, which has 2 elements",
     "w.image(n + 2, 0) = 9": "index 2 is outside w.image, which has 2 rows",
     "w.image(0, n + 3) = 9": "index 3 is outside w.image, which has 3 columns",
@@ -203,6 +204,12 @@ def test_every_view(module, which, text):
         module.mistake(device, which, 0, grid=1, block=1)
     assert re.fullmatch(r"mistake\(\): .* \(block 0, thread 0\)\.", str(caught.value))
     assert pickle.dumps(cf.pack(device.to_host(), World)) == before
+
+
+def test_a_loop_over_optionals(module):
+    rows = cf.to_device([[(1, 2, 3), None, (4, 5, 6)]], cf.Vec[cf.Vec[cf.char3 | None]])
+    module.loop(rows, out := cf.zeros(cf.f32, 6), grid=1, block=1)
+    assert out.to_host().tolist() == [1, 2, 3, 4, 5, 6]
 
 
 def test_an_empty_span_between_two_rows_is_not_blamed_on_the_second(module):
