@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from values import run_script
 
 import cuferry as cf
 from cuferry.compile import discovery
@@ -367,20 +368,9 @@ def test_nor_does_a_graph_of_one(module):
     assert out.to_host().tolist() == [2] * 64
 
 
-BESIDE_OTHER_STREAMS = """
-import sys
-import cuferry as cf
-module = cf.Module(sys.stdin.read(), checked=True)
-launches = [(cf.Stream(), cf.zeros(cf.i32, 2)) for _ in range(6)]
-for mistaken in [False, True]:
-    cf.synchronize()
-    for i, (stream, x) in enumerate(launches):
-        late, cooperative = mistaken and not i, not i or sys.argv[1] == "cooperative"
-        module.late(x, 300 * late, 2 * late, grid=16, block=32, cooperative=cooperative, stream=stream)
-cf.synchronize()
-"""
 LATE = """
 #include <cooperative_groups.h>
+#include "stall.h"
 __global__ void late(cuferry::span<int> x, int milliseconds, int i) {
     stall(milliseconds);
     if (blockIdx.x && !threadIdx.x) x[i] = 1;
@@ -389,14 +379,23 @@ __global__ void late(cuferry::span<int> x, int milliseconds, int i) {
 """
 
 
-@pytest.mark.parametrize("other", ["cooperative", "ordinary"])
-def test_a_grid_does_not_wait_for_ever_for_a_first_thread(other):
+@pytest.mark.parametrize("others_cooperate", [True, False])
+def test_a_grid_does_not_wait_for_ever_for_a_first_thread(others_cooperate):
     """Other streams' launches start and end while the first one runs."""
-    source = (Path(__file__).parents[1] / "stall.h").read_text() + LATE
-    command = [sys.executable, "-c", BESIDE_OTHER_STREAMS, other]
-    done = subprocess.run(command, input=source, capture_output=True, text=True, timeout=120)
+    done = run_script(f"""
+        module = cf.Module({LATE!r}, options=["-I" + {str(Path(__file__).parents[1])!r}], checked=True)
+        launches = [(cf.Stream(), cf.zeros(cf.i32, 2)) for _ in range(6)]
+        for mistaken in [False, True]:
+            cf.synchronize()
+            for i, (stream, x) in enumerate(launches):
+                late, whole = mistaken and not i, not i or {others_cooperate}
+                module.late(x, 300 * late, 2 * late, grid=16, block=32, cooperative=whole, stream=stream)
+        with pytest.raises(cf.BoundsError) as caught:
+            cf.synchronize()
+        print(caught.value)
+    """)
     assert re.search(
-        r"late\(\): index 2 is outside x, which has 2 elements \(block \d+, thread 0", done.stderr
+        r"late\(\): index 2 is outside x, which has 2 elements \(block \d+, thread 0", done.stdout
     )
 
 
