@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any
 
@@ -27,7 +28,8 @@ def why_absent() -> str | None:
     try:
         (status,) = _driver().cuInit(0)
     except (DynamicLibNotFoundError, RuntimeError) as error:
-        if isinstance(error, DynamicLibNotFoundError) or "dlopen" in str(error):
+        # cuda-bindings 12.8 names dlopen the first time, and the function after that.
+        if isinstance(error, DynamicLibNotFoundError) or re.search('dlopen|"cuInit" not found', str(error)):
             return "no CUDA driver is installed"
         raise DeviceError(f"The CUDA driver could not be loaded: {error}") from error
     if status == _STUB_LIBRARY:

@@ -19,7 +19,9 @@ from . import process
 from .cache import Built, cached
 from .launchers import unwrap
 
-INSTALL_NVCC = nvrtc_library.INSTALL.replace("nvrtc,", "nvcc,")
+INSTALL_NVCC = nvrtc_library.INSTALL_WHEELS.format("nvcc") + (
+    " With a driver for CUDA 12, install a CUDA 12 toolkit instead: CUDA 12's wheels have no nvcc."
+)
 INSTALL_HOST = "Install one, for example with `apt-get install g++`, or set CXX."
 INSTALL_EIGEN = "Install Eigen with `pip install cmeel-eigen` or `apt-get install libeigen3-dev`."
 
@@ -173,7 +175,8 @@ def _includes_beside(tool: Tool | None) -> tuple[Path, ...]:
     from cuda import pathfinder
 
     found = [root or pathfinder.find_nvidia_header_directory("cudart")]
-    found.append(pathfinder.find_nvidia_header_directory("cccl"))
+    # CUDA 12 has a folder for each wheel, and the runtime's headers include those of nvcc's.
+    found += map(pathfinder.find_nvidia_header_directory, ("cccl", "nvcc"))
     return tuple(dict.fromkeys(Path(path) for path in found if path))
 
 

@@ -9,10 +9,11 @@ from typing import Any
 from ..errors import ToolchainError
 from .process import failure
 
-INSTALL = (
+INSTALL_WHEELS = (
     'To install it, run `pip install ".[cu13]"` in a clone of cuferry, '
-    'or `pip install "cuda-toolkit[nvrtc,cccl,cudart]==13.*"`.'
+    'or `pip install "cuda-toolkit[{},cccl,cudart]==13.*"`.'
 )
+INSTALL = INSTALL_WHEELS.format("nvrtc") + ' With a driver for CUDA 12, run `pip install ".[cu12]"` instead.'
 
 
 def version() -> str:

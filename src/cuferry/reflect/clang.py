@@ -158,7 +158,7 @@ def arguments(flags: Sequence[str], *, cuda: bool, for_device: bool = False) -> 
         if not toolkit:
             raise ToolchainError(f"CUDA's headers were not found. {discovery.INSTALL_NVCC}")
         words += ["--cuda-device-only", "--cuda-gpu-arch=sm_80"] if for_device else ["--cuda-host-only"]
-        words += ["-nocudalib", "-fgpu-rdc", f"--cuda-path={_toolkit_root(toolkit[0])}"]
+        words += ["-nocudalib", "-fgpu-rdc", f"--cuda-path={_toolkit_root(toolkit)}"]
         words += ["-include", str(_STAND_INS / "cuferry_as_nvcc.h")]
     words += spell(option for option in options if _MEANINGFUL.fullmatch(option[0]))
     for folder in (*toolkit, discovery.include_dir()):
@@ -253,9 +253,11 @@ def _toolkit() -> tuple[Path, ...]:
         return discovery.cuda_includes()
 
 
-def _toolkit_root(include: Path) -> Path:
-    """The folder with bin/ and include/. A system toolkit keeps its headers in targets/ARCH/include."""
-    return include.parents[2] if include.parent.parent.name == "targets" else include.parent
+def _toolkit_root(includes: Sequence[Path]) -> Path:
+    """The folder with bin/ and include/. Of CUDA 12's wheels, only nvcc's has both."""
+    # A system toolkit keeps its headers in targets/ARCH/include.
+    roots = [each.parents[2] if each.parent.parent.name == "targets" else each.parent for each in includes]
+    return next((root for root in roots if (root / "bin").is_dir()), roots[0])
 
 
 @functools.cache
