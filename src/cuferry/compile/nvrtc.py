@@ -14,6 +14,8 @@ INSTALL_WHEELS = (
     'or `pip install "cuda-toolkit[{},cccl,cudart]==13.*"`.'
 )
 INSTALL = INSTALL_WHEELS.format("nvrtc") + ' With a driver for CUDA 12, run `pip install ".[cu12]"` instead.'
+# Those that cuferry adds, by their other names. Before 12.9, NVRTC refuses one that comes twice.
+_SWITCHES = {"--disable-warnings": "-w", "--device-as-default-execution-space": "-default-device"}
 
 
 def version() -> str:
@@ -36,7 +38,7 @@ def compile_program(
     ptx: bool,
 ) -> tuple[bytes, str, dict[str, str]]:
     """The cubin or PTX, the log, and the linkage name of each name expression."""
-    texts = list(headers.values())
+    texts, options = list(headers.values()), _once(options)
     (program,) = _call("nvrtcCreateProgram", source, os.fsencode(name), len(texts), texts, list(headers))
     try:
         for expression in expressions:
@@ -52,6 +54,11 @@ def compile_program(
         return _output(program, "PTX").rstrip(b"\0") if ptx else _output(program, "CUBIN"), log, lowered
     finally:
         _call("nvrtcDestroyProgram", program)
+
+
+def _once(options: Sequence[str]) -> list[str]:
+    words, switches = [_SWITCHES.get(word, word) for word in options], _SWITCHES.values()
+    return [word for at, word in enumerate(words) if word not in switches or word not in words[:at]]
 
 
 def _output(program: Any, what: str) -> bytes:
