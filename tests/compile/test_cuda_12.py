@@ -1,11 +1,13 @@
-"""What the `cu12` extra gives a machine with no toolkit."""
+"""What differs with CUDA 12's wheels, bindings and NVRTC."""
 
 import pytest
 from cuda import pathfinder
 
 from cuferry.backends import cuda
-from cuferry.compile import discovery
+from cuferry.compile import discovery, nvrtc
 from cuferry.errors import ToolchainError
+from cuferry.kernels.building.build import build
+from cuferry.kernels.building.source import make_source
 from cuferry.reflect import clang
 
 
@@ -33,6 +35,30 @@ def wheels(tmp_path, monkeypatch):
 def test_cuda_source_is_read(wheels):
     source = "__global__ void k(float4* p) { p->x = 1; }\nvoid go(float4* p) { k<<<1, 1>>>(p); }"
     assert clang.parse("k.cu", text=source).errors == []
+
+
+def test_no_switch_reaches_nvrtc_twice(monkeypatch, tmp_path):
+    """NVRTC 12.8 refuses that."""
+    library, given = nvrtc._library(), []
+    compile = library.nvrtcCompileProgram
+    monkeypatch.setattr(library, "nvrtcCompileProgram", lambda *all: given.append(all[2]) or compile(*all))
+    monkeypatch.setenv("CUFERRY_CACHE_DIR", str(tmp_path))
+    text = "__global__ void k(int* p) { [](auto x) { *x = 1; }(p); }"
+    options = ["--disable-warnings", "--device-as-default-execution-space"]
+    build(make_source(text, [], options, "nvrtc"), "sm_90")
+    assert len(given) > 1
+    for words in given:
+        assert words.count(b"-w") == words.count(b"-default-device") == 1
+        assert not {word.decode() for word in words} & set(options)
+
+
+def test_an_old_nvrtc_gives_way_to_nvcc(monkeypatch):
+    real = discovery.Tool.version.fget
+    version = property(lambda tool: "12.6" if tool.kind == "nvrtc" else real(tool))
+    monkeypatch.setattr(discovery.Tool, "version", version)
+    assert build(make_source("", [], [], "auto"), "sm_90").compiler == "nvcc"
+    with pytest.raises(ToolchainError, match=r"is 12\.6\. Run `pip install"):
+        build(make_source("", [], [], "nvrtc"), "sm_90")
 
 
 @pytest.mark.parametrize("text", ["Failed to dlopen libcuda.so.1", 'Function "cuInit" not found'])

@@ -57,7 +57,18 @@ def describe_type(source: Source, arch: str | None, name: str) -> Type | str:
 def _tool(source: Source, arch: str | None) -> Tool:
     if arch is None:
         return discovery.host_compiler()
-    return discovery.nvcc() if source.compiler == "nvcc" else discovery.nvrtc()
+    return discovery.nvcc() if source.compiler == "nvcc" else _nvrtc()
+
+
+def _nvrtc() -> Tool:
+    """Before 12.8, its debug information loses some members, and fails on functions that macros define."""
+    tool = discovery.nvrtc()
+    if tuple(map(int, tool.version.split("."))) < (12, 8):
+        raise ToolchainError(
+            f"A Module needs nvcc, or NVRTC 12.8 or later, and {tool.path} is {tool.version}. "
+            'Run `pip install "nvidia-cuda-nvrtc-cu12>=12.8"`, which suits any driver for CUDA 12.'
+        )
+    return tool
 
 
 def _job(source: Source, tool: Tool, arch: str | None) -> Job:
@@ -86,7 +97,7 @@ def _with_either(source: Source, arch: str, expressions: tuple[str, ...]) -> Pro
         return merged(built.value, built)
 
     try:
-        nvrtc = discovery.nvrtc()
+        nvrtc = _nvrtc()
     except ToolchainError as missing:
         try:
             discovery.nvcc()
