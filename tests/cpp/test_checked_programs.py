@@ -6,6 +6,8 @@ import re
 import pytest
 from cpp.building import CASES, FOR_EIGEN, attempt, command, run
 
+from cuferry.compile import discovery
+
 FIRST = r" \(block 0, thread 0\)\."
 EXPECTED = [
     r"mistake\(\): index 3 is outside value\[1\]\.hits, which has 3 elements" + FIRST,
@@ -55,9 +57,19 @@ def test_only_a_cooperative_grid_is_ended_for_a_first_thread(tmp_path):
     run(*command("nvcc"), "-DCUFERRY_CHECKED", "-DNDEBUG", CASES / "checked_grid.cu", "-o", program)
     if os.environ.get("CUFERRY_BACKEND") != "cuda":
         pytest.skip("it compiles, and needs a GPU to run")
+    run("timeout", "60", program, "meet")
     for kind in ["ordinary", "chevrons alone"]:
         assert "index 2 is outside value, which has 2 elements (block 1, thread 0)" in run(program, kind)
     for kind in ["cooperative", "runtime"]:
         done = attempt("timeout", "60", program, kind)
         assert done.returncode == 1 and "a kernel crashed" in done.stdout
         assert re.search(r"block: \[1,0,0\].*cuferry: a bad access by the first thread", done.stderr)
+
+
+@pytest.mark.thorough
+def test_the_files_of_checked_modules_link_together(tmp_path):
+    for name in ["first", "second"]:
+        kernel = f"__global__ void {name}(cuferry::span<int> x) {{ x[0] = 1; }}"
+        (tmp_path / f"{name}.cu").write_text(f"#include <cuferry/views.h>\n{kernel}\n")
+    flags = "-DCUFERRY_CHECKED", "-DCUFERRY_MODULE", f"-I{discovery.include_dir()}", "-Xcompiler=-fPIC"
+    run(*discovery.nvcc().command, *flags, "--shared", "first.cu", "second.cu", cwd=tmp_path)

@@ -399,6 +399,18 @@ def test_a_grid_does_not_wait_for_ever_for_a_first_thread(others_cooperate):
     )
 
 
+@pytest.mark.gpu
+def test_nor_in_a_module_that_has_lost_its_counting_kernel():
+    source = LATE.replace("__global__", 'extern "C" __global__')
+    options = [f"-I{Path(__file__).parents[1]}", "-Xptxas=--entry=late"]
+    run_script(f"""
+        module = cf.Module({source!r}, options={options!r}, checked=True)
+        module.late(cf.zeros(cf.i32, 2), 0, 2, grid=2, block=32, cooperative=True)
+        with pytest.raises(cf.BoundsError, match="index 2 is outside x"):
+            cf.synchronize()
+    """)
+
+
 @pytest.mark.thorough
 def test_the_variable_and_a_pickle(monkeypatch):
     monkeypatch.setenv("CUFERRY_CHECKED", "1")

@@ -1,6 +1,7 @@
 """`Module.load`. Reading a file needs no GPU; launching from it does."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -44,6 +45,20 @@ def test_types_come_from_mangled_names(target):
     assert (types["in_c"][1] == F64) == (target == "ptx")
     assert types["nothing"] == []
     assert program.variables["gain"].type.size == 4
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("target", ["cubin", "ptx"])
+def test_checks_that_nobody_would_hear_are_warned_of(target):
+    def kernels(*more):
+        flags = "-arch=sm_90", "-std=c++17", f"-I{discovery.include_dir()}", "-DCUFERRY_CHECKED", *more
+        program = read_program(Job(discovery.nvcc(), SOURCE, target, flags).output().data, "file")
+        return {kernel.name for kernel in program.kernels.values()}
+
+    with pytest.warns(UserWarning, match="Build it with -DCUFERRY_MODULE too"):
+        assert kernels() == {"ns::scale<float>", "bodies", "in_c", "nothing"}
+    with warnings.catch_warnings(action="error"):
+        assert kernels("-DCUFERRY_MODULE") == {"ns::scale<float>", "bodies", "in_c", "nothing"}
 
 
 @pytest.mark.parametrize("content", [b"", b"__global__ void k() {}", b"\x50\xed\x55\xba .version 1"])

@@ -17,6 +17,8 @@ from .mangling import demangle
 
 COUNTER = "cuferry_mark_cooperative"
 """The kernel that checked mode adds to a module for a GPU."""
+PROGRAM_COUNTER = "_ZN7cuferry6detail16mark_cooperativeEi"
+"""The same in a C++ program."""
 
 _STO_CUDA_ENTRY = 0x10
 _WITH_BYTES, _PARAMETER, _LARGE_PARAMETER = 0x04, 0x17, 0x45
@@ -57,7 +59,7 @@ class Symbols:
     dynamic_shared: list[str] = field(default_factory=list)
 
     def add_kernel(self, symbol: str, parameters: list[Type]) -> None:
-        if symbol != COUNTER:
+        if symbol not in (COUNTER, PROGRAM_COUNTER):
             self.kernels.append(symbol)
             self.parameters[symbol] = parameters
 

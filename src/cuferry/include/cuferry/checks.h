@@ -15,7 +15,12 @@
 extern "C" {
 __device__ cuferry::detail::launch_label cuferry_launch_label;
 #ifndef CUFERRY_CPU
-__global__ void cuferry_mark_cooperative(int change) { atomicAdd(&cuferry_launch_label.cooperative, change); }
+#ifndef __CUDACC_RTC__
+__attribute__((weak)) // Several such files may be linked into one program.
+#endif
+__global__ void cuferry_mark_cooperative(int change) {
+    atomicAdd(&cuferry_launch_label.cooperative, change);
+}
 #endif
 }
 #else
@@ -71,8 +76,8 @@ __device__ inline bool other_blocks_may_wait(const launch_label& label) {
 }
 
 __device__ inline void stop_grid(const volatile bad_access& report) {
-    // The thread that failed first may still be writing. It ends with the ranks.
-    while (report.count && !report.rank[1]) continue;
+    // The thread that failed first may still be writing. It ends with the ranks, which the host may clear.
+    for (int tries = 1 << 20; tries && !report.rank[1];) --tries;
 #if !defined(CUFERRY_MODULE) && !defined(__CUDACC_RTC__)
     // A program's report lies in device memory, and is lost with it.
     __assert_fail(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+import warnings
 
 from cuferry.errors import ArgumentError
 from cuferry.reflect import symbols
@@ -14,6 +15,7 @@ from cuferry.types.tree import Array, Opaque, Type
 
 _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"
 _EM_CUDA = 190
+_PROGRAM_REPORT = b"7cuferry6detail10own_reportE"
 
 
 def read_program(image: bytes, origin: str) -> Program:
@@ -26,6 +28,12 @@ def read_program(image: bytes, origin: str) -> Program:
         raise ArgumentError(
             f"Module.load: {origin} is neither a cubin nor PTX. Build one with `nvcc -cubin` or `nvcc -ptx`, "
             "or for source use cf.Module(path)."
+        )
+    if _PROGRAM_REPORT in image:
+        warnings.warn(
+            f"Module.load: {origin} was built with -DCUFERRY_CHECKED alone, so a bad access will end its "
+            "thread unreported. Build it with -DCUFERRY_MODULE too.",
+            stacklevel=4,
         )
     kernels = {demangle(symbol): _signature(symbol, types) for symbol, types in found.parameters.items()}
     variables = {

@@ -28,17 +28,22 @@ public:
         captured_ |= order.capturing;
         const bool known = std::exchange(stream_, std::nullopt) == order.id && !captured_;
         for (size_t i = 0; i < wanted.size(); ++i)
-            if (!known || wanted[i] != sent_[i])
-                owner_.api.check(owner_.api.cuMemsetD32Async(variable_ + 4 * i, wanted[i], 1, on),
-                                 "cuMemsetD32Async");
+            if (!known || wanted[i] != sent_[i]) set_word(i, wanted[i], on);
         sent_ = wanted, stream_ = order.id;
         std::optional<cooperative_mark> mark;
         if (cooperative && counter_) mark.emplace(owner_, counter_, on);
+        // With no count, the end of the last such launch cannot be known, so the mark stays.
+        if (cooperative && !counter_) set_word(wanted.size(), 1, on);
         launch();
     }
 
 private:
     using words = std::array<unsigned, offsetof(launch_label, cooperative) / sizeof(unsigned)>;
+
+    void set_word(size_t index, unsigned value, stream_t on) const {
+        owner_.api.check(owner_.api.cuMemsetD32Async(variable_ + 4 * index, value, 1, on),
+                         "cuMemsetD32Async");
+    }
 
     device& owner_;
     const address variable_;

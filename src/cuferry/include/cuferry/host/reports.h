@@ -65,8 +65,12 @@ void labelled(const device& owner, const void* kernel, stream_t on, bool coopera
     const size_t number = size_t(std::find(known.begin(), known.end(), kernel) - known.begin());
     if (number == known.size()) known.push_back(kernel);
     std::list<cooperative_mark> marks;
-    for (const listed_report* each = listed_report::all; each && cooperative; each = each->next)
-        if (each->counter && each->locate()) marks.emplace_back(owner, each->counter(), on);
+    for (const listed_report* each = listed_report::all; each; each = each->next) {
+        // Every launch loads the counter. A load waits for running kernels, which may wait for a later
+        // launch.
+        void* const counter = each->counter && each->locate() ? each->counter() : nullptr;
+        if (counter && cooperative) marks.emplace_back(owner, counter, on);
+    }
     const auto label = [&](size_t as) {
         for (const listed_report* each = listed_report::all; each; each = each->next)
             if (const address at = address_of(each->locate()))
