@@ -12,6 +12,9 @@ PIP := $(PYTHON) -m pip --disable-pip-version-check
 # A few neighbouring tests hold most of the work, so a process that has none left takes over some.
 PYTEST := $(PYTHON) -m pytest -n auto --dist worksteal
 QUICK := -m 'not install and not thorough and not torch'
+OLDEST_PIP := build/oldest/bin/pip install --quiet --constraint build/oldest/versions.txt
+OLDEST_TESTS := -k 'not nvcc' tests/kernels/test_build.py tests/transfer/test_numbers.py \
+	tests/transfer/test_round_trip.py tests/transfer/test_unions.py tests/types/test_declarations_text.py
 HAS_GPU := $(shell command -v nvidia-smi)
 REBUILD := $(PIP) install --no-build-isolation --no-deps --editable .
 DEPENDENCIES = $(shell python3 -c 'import tomllib; it = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
@@ -20,8 +23,8 @@ NATIVE_FILES = CMakeLists.txt $(shell find src/cuferry/native src/cuferry/includ
 CXX_FILES = $(shell find src tests examples benchmarks -name cases -prune -o -name build -prune -o \
 	-type f \( -name '*.h' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.cu' \) -print)
 
-.PHONY: demo test test-all test-gpu test-install test-sanitize bench lint docs wheels install install-demo \
-	install-gpu install-torch bytecode
+.PHONY: demo test test-all test-gpu test-install test-oldest test-sanitize bench lint docs wheels install \
+	install-demo install-gpu install-torch bytecode
 .NOTPARALLEL:
 
 demo: install-demo
@@ -39,6 +42,15 @@ test-gpu: install-gpu bytecode
 
 test-install: install
 	$(PYTEST) -m install $(TESTS)
+
+# Each dependency at the lowest version that pyproject.toml allows, and so CUDA 12. They need Python 3.11 or 3.12.
+test-oldest:
+	rm -rf build/oldest
+	python3 -m venv build/oldest
+	grep -oE '"[^" ]+>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > build/oldest/versions.txt
+	$(OLDEST_PIP) scikit-build-core nanobind numpy cmake ninja pytest pytest-timeout pytest-xdist hypothesis
+	$(OLDEST_PIP) --no-build-isolation -C build-dir=build/oldest/extension '.[cu12]'
+	build/oldest/bin/python -m pytest -n auto $(OLDEST_TESTS) $(TESTS)
 
 # Python itself is not instrumented, so ASan is loaded ahead of it and does not look for leaks.
 test-sanitize: install

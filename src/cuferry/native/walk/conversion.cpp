@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <string_view>
 
 namespace cuferry::native {
 namespace {
@@ -211,8 +212,11 @@ void convert_dense(const char* __restrict in, char* __restrict out, size_t count
 } // namespace
 
 number number_of(PyArray_Descr* dtype) {
-    if (dtype->type_num >= NPY_USERDEF)
-        return std::strcmp(dtype->typeobj->tp_name, "ml_dtypes.bfloat16") == 0 ? number::bf16 : number::none;
+    if (dtype->type_num >= NPY_USERDEF) {
+        // Older versions of ml_dtypes leave the module out of the name.
+        const std::string_view name = dtype->typeobj->tp_name;
+        return name == "ml_dtypes.bfloat16" || name == "bfloat16" ? number::bf16 : number::none;
+    }
     const npy_intp size = PyDataType_ELSIZE(dtype);
     const int doublings = size == 8 ? 3 : int(size / 2);
     switch (dtype->kind) {
