@@ -13,8 +13,10 @@ PIP := $(PYTHON) -m pip --disable-pip-version-check
 PYTEST := $(PYTHON) -m pytest -n auto --dist worksteal
 QUICK := -m 'not install and not thorough and not torch'
 OLDEST_PIP := build/oldest/bin/pip install --quiet --constraint build/oldest/versions.txt
-OLDEST_TESTS := -k 'not nvcc' tests/kernels/test_build.py tests/transfer/test_numbers.py \
-	tests/transfer/test_round_trip.py tests/transfer/test_unions.py tests/types/test_declarations_text.py
+# The cu12 extra has no nvcc.
+OLDEST_TESTS := -k 'not (nvcc or real_error or host_function)' tests/kernels/test_build.py \
+	tests/transfer/test_numbers.py tests/transfer/test_round_trip.py \
+	tests/transfer/test_unions.py tests/types/test_declarations_text.py
 HAS_GPU := $(shell command -v nvidia-smi)
 REBUILD := $(PIP) install --no-build-isolation --no-deps --editable .
 DEPENDENCIES = $(shell python3 -c 'import tomllib; it = tomllib.load(open("pyproject.toml", "rb"))["project"]; \

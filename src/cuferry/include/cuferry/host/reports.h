@@ -66,8 +66,7 @@ void labelled(const device& owner, const void* kernel, stream_t on, bool coopera
     if (number == known.size()) known.push_back(kernel);
     std::list<cooperative_mark> marks;
     for (const listed_report* each = listed_report::all; each; each = each->next) {
-        // Every launch loads the counter. A load waits for running kernels, which may wait for a later
-        // launch.
+        // Any launch loads the counter: a later load would wait for kernels that may be waiting in turn.
         void* const counter = each->counter && each->locate() ? each->counter() : nullptr;
         if (counter && cooperative) marks.emplace_back(owner, counter, on);
     }
